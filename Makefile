@@ -1,0 +1,45 @@
+BIN := $(CURDIR)/bin
+export PATH := $(BIN):$(PATH)
+
+.PHONY: build demo dev test fuzz bench lint generate servers clean
+
+build:
+	@CGO_ENABLED=0 go build -o bin/ ./cmd/...
+
+demo: build servers
+	@bin/spillway dev --demo
+
+dev: build servers
+	@bin/spillway dev
+
+# RACE=1 turns on the race detector, in the tests and in the programs they start.
+test: servers
+	go test $(if $(RACE),-race) -count=1 -timeout 20m ./...
+
+FUZZTIME ?= 30s
+fuzz:
+	go test -run '^$$' -fuzz FuzzRequest -fuzztime $(FUZZTIME) ./internal/validate
+	go test -run '^$$' -fuzz FuzzAppend -fuzztime $(FUZZTIME) ./internal/pgvalue
+
+bench: build servers
+	@go run ./bench $(BENCHFLAGS)
+
+lint: bin/golangci-lint bin/sqlc
+	go vet ./...
+	bin/golangci-lint run
+	bin/sqlc diff
+	go mod tidy -diff
+
+generate: bin/sqlc
+	bin/sqlc generate
+
+servers: bin/versitygw
+	@tools/install-servers.sh
+
+# Each program under tools/ is pinned by its own module, apart from the product's dependencies.
+bin/%: tools/%/go.mod
+	@echo "Building $* from its pinned module. This happens once and takes a few minutes."
+	@CGO_ENABLED=0 GOBIN="$(BIN)" go install -C tools/$* tool
+
+clean:
+	rm -rf bin demo-orders.csv

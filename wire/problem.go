@@ -1,0 +1,66 @@
+package wire
+
+import "strings"
+
+// Code names an error. Codes are stable, unlike the messages beside them.
+type Code string
+
+// The codes of a Problem.
+const (
+	CodeMalformedJSON       Code = "malformed_json"
+	CodeBodyTooLarge        Code = "body_too_large"
+	CodeUnsupportedEncoding Code = "unsupported_encoding"
+	CodeInvalidRequest      Code = "invalid_request"
+	CodeIdempotencyMismatch Code = "idempotency_mismatch"
+	CodeUnauthenticated     Code = "unauthenticated"
+	CodeNotFound            Code = "not_found"
+	CodeMethodNotAllowed    Code = "method_not_allowed"
+	CodeRateLimited         Code = "rate_limited"
+	CodeQuotaExceeded       Code = "quota_exceeded"
+	CodeQueueFull           Code = "queue_full"
+	CodeUnavailable         Code = "unavailable"
+)
+
+// The codes of a Failure. A Problem can have CodeInternal too.
+const (
+	CodeTooManyRows          Code = "too_many_rows"
+	CodeTooLarge             Code = "too_large"
+	CodeTimeout              Code = "timeout"
+	CodeRegexBudget          Code = "regex_budget"
+	CodeUnrepresentableValue Code = "unrepresentable_value"
+	CodeSourceUnavailable    Code = "source_unavailable"
+	CodeStorageUnavailable   Code = "storage_unavailable"
+	CodeInternal             Code = "internal"
+)
+
+// Problem is a refused call, as an RFC 9457 problem document.
+type Problem struct {
+	Title      string   `json:"title"`
+	Status     int      `json:"status"`
+	Code       Code     `json:"code"`
+	Detail     string   `json:"detail"`
+	Errors     []Fault  `json:"errors,omitempty" doc:"Each fault in the request."`
+	Windows    []Window `json:"windows,omitempty" doc:"For a range that is too long: ranges that would pass and that together cover it."`
+	RetryAfter int      `json:"retry_after,omitempty" doc:"The Retry-After header's seconds."`
+}
+
+func (p *Problem) Error() string {
+	var text strings.Builder
+	text.WriteString(string(p.Code) + ": " + p.Detail)
+	for _, fault := range p.Errors {
+		text.WriteString("\n  " + fault.Location + ": " + fault.Message)
+	}
+	return text.String()
+}
+
+// Fault is one thing wrong with a request.
+type Fault struct {
+	Location string `json:"location" example:"body.filters[0].field"`
+	Message  string `json:"message"`
+}
+
+// Window is a From and To for a Request.
+type Window struct {
+	From string `json:"from"`
+	To   string `json:"to"`
+}
