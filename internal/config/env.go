@@ -1,0 +1,87 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"reflect"
+	"time"
+
+	"github.com/caarlos0/env/v11"
+)
+
+// Environment is variables by name.
+type Environment map[string]string
+
+// FromOS is this process's environment.
+func FromOS() Environment { return env.ToMap(os.Environ()) }
+
+// Location says where spillway.yaml is.
+type Location struct {
+	ConfigPath string `env:"SPILLWAY_CONFIG" envDefault:"spillway.yaml"`
+}
+
+// Control says where the control database is.
+type Control struct {
+	DatabaseURL string `env:"SPILLWAY_DATABASE_URL,notEmpty"`
+}
+
+// Source says where the application's database is. The API never reads it.
+type Source struct {
+	SourceURL string `env:"SPILLWAY_SOURCE_URL,notEmpty"`
+}
+
+// Store says where files go.
+type Store struct {
+	Endpoint       string `env:"SPILLWAY_S3_ENDPOINT,notEmpty"`
+	PublicEndpoint string `env:"SPILLWAY_S3_PUBLIC_ENDPOINT"`
+	Bucket         string `env:"SPILLWAY_S3_BUCKET,notEmpty"`
+	Region         string `env:"SPILLWAY_S3_REGION" envDefault:"us-east-1"`
+	Prefix         string `env:"SPILLWAY_S3_PREFIX" envDefault:"spillway/"`
+	AccessKey      string `env:"AWS_ACCESS_KEY_ID"`
+	SecretKey      string `env:"AWS_SECRET_ACCESS_KEY"`
+	SessionToken   string `env:"AWS_SESSION_TOKEN"`
+}
+
+// Server is what both the API and the worker need.
+type Server struct {
+	Location
+	Control
+	Store    Store
+	RedisURL string `env:"SPILLWAY_REDIS_URL,notEmpty"`
+}
+
+// API is the settings of cmd/api.
+type API struct {
+	Server
+	Listen    string `env:"SPILLWAY_LISTEN" envDefault:"127.0.0.1:8080"`
+	OpsListen string `env:"SPILLWAY_OPS_LISTEN" envDefault:"127.0.0.1:9464"`
+}
+
+// Worker is the settings of cmd/worker.
+type Worker struct {
+	Server
+	Source
+	OpsListen      string        `env:"SPILLWAY_OPS_LISTEN" envDefault:"127.0.0.1:9465"`
+	Concurrency    int           `env:"SPILLWAY_WORKER_CONCURRENCY" envDefault:"4"`
+	SourcePoolSize int           `env:"SPILLWAY_SOURCE_POOL_SIZE" envDefault:"6"`
+	ShutdownGrace  time.Duration `env:"SPILLWAY_SHUTDOWN_GRACE" envDefault:"20s"`
+}
+
+// Read fills one of this package's settings types. Its error names each variable that is missing or malformed.
+func Read[Settings any](variables Environment) (Settings, error) {
+	settings, err := env.ParseAsWithOptions[Settings](env.Options{Environment: variables})
+	all, ok := errors.AsType[env.AggregateError](err)
+	if !ok {
+		return settings, err
+	}
+	for i, fault := range all.Errors {
+		if empty, ok := errors.AsType[env.EmptyVarError](fault); ok {
+			all.Errors[i] = fmt.Errorf("%s is not set", empty.Key)
+		} else if malformed, ok := errors.AsType[env.ParseError](fault); ok {
+			field, _ := reflect.TypeFor[Settings]().FieldByName(malformed.Name)
+			all.Errors[i] = fmt.Errorf("%s: %w", field.Tag.Get("env"), malformed.Err)
+		}
+	}
+	return settings, errors.Join(all.Errors...)
+}

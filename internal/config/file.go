@@ -1,0 +1,63 @@
+// Package config reads the operator's settings: the environment, and spillway.yaml.
+package config
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/spillway-reports/spillway/internal/catalog"
+	"github.com/spillway-reports/spillway/internal/tenants"
+)
+
+// File is a valid spillway.yaml.
+type File struct {
+	Catalog *catalog.Catalog
+	Plans   tenants.Plans
+}
+
+// Load reads the file at path. Its error lists each fault with its line.
+func Load(path string) (*File, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("%w (set SPILLWAY_CONFIG, or write the file with `spillway catalog init`)", err)
+	}
+	return Parse(path, text)
+}
+
+// Parse is Load for text that is already in memory. The name appears in errors.
+func Parse(name string, text []byte) (*File, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	if err != nil || !utf8.Valid(text) {
+		return nil, fmt.Errorf("%s: is not UTF-8 text; save it as UTF-8", name)
+	}
+	root, err := parseDocument(name, text)
+	if err != nil {
+		return nil, err
+	}
+	root.keys("source", "datasets", "plans")
+	file := &File{
+		Catalog: &catalog.Catalog{TenantSetting: readTenantSetting(root.get("source")), Datasets: readDatasets(root.get("datasets"))},
+		Plans:   readPlans(root.get("plans")),
+	}
+	if err := root.doc.err(); err != nil {
+		return nil, err
+	}
+	return file, nil
+}
+
+// Only a name with a dot is the application's own: the others, such as role, belong to PostgreSQL.
+var customSetting = regexp.MustCompile(`^[A-Za-z_]\w*(\.[A-Za-z_]\w*)+$`)
+
+func readTenantSetting(source value) string {
+	source.keys("tenant_setting")
+	setting := source.get("tenant_setting")
+	if setting.present() && !customSetting.MatchString(setting.text()) {
+		setting.fail("must be a name with a dot in it, such as app.tenant_id")
+	}
+	return setting.text()
+}

@@ -1,0 +1,137 @@
+package source
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/spillway-reports/spillway/internal/catalog"
+)
+
+const describeTimeout = 30 * time.Second
+
+// Shape is what the source says of a table, view or query.
+type Shape struct {
+	// Name is qualified, and quoted where SQL needs that. It is empty for a query.
+	Name    string
+	Comment string
+	Fields  []Field
+	// RowSecurity is whether a table that the fields come from has row-level security.
+	RowSecurity bool
+}
+
+// Field is one output column.
+type Field struct {
+	Name     string
+	Type     Type
+	TypeName string
+	IsArray  bool
+	// Table is the OID of the table that the field comes from unchanged, if any, and Origin its name there.
+	Table  uint32
+	Origin string
+	// KeyPosition counts from 1 within that table's primary key of KeyLength columns. It is 0 outside it.
+	KeyPosition, KeyLength int
+}
+
+const fieldSQL = `select format_type(t.oid, $2), t.typcategory = 'A', coalesce(a.attname, ''),
+	coalesce(array_position(k.conkey, $4), 0), coalesce(cardinality(k.conkey), 0), coalesce(c.relrowsecurity, false)
+from pg_type t
+left join pg_class c on c.oid = $3
+left join pg_attribute a on a.attrelid = c.oid and a.attnum = $4
+left join pg_constraint k on k.conrelid = c.oid and k.contype = 'p'
+where t.oid = $1`
+
+const tableSQL = `select format('%s.%I', relnamespace::regnamespace, relname), coalesce(obj_description(oid, 'pg_class'), '')
+from pg_class where oid = $1::text::regclass`
+
+// Describe needs only the dataset's Table or Query.
+func (s *Source) Describe(ctx context.Context, dataset *catalog.Dataset) (*Shape, error) {
+	var shape Shape
+	err := s.inspect(ctx, func(ctx context.Context, tx pgx.Tx) error {
+		from := relation{dataset}.from()
+		statement, err := tx.Conn().PgConn().Prepare(ctx, "", "select * from "+from, nil)
+		if err != nil {
+			return err
+		}
+		for _, description := range statement.Fields {
+			if err := shape.addField(ctx, tx, description); err != nil {
+				return err
+			}
+		}
+		if dataset.Query != "" {
+			return nil
+		}
+		return tx.QueryRow(ctx, tableSQL, from).Scan(&shape.Name, &shape.Comment)
+	})
+	return &shape, err
+}
+
+func (shape *Shape) addField(ctx context.Context, tx pgx.Tx, d pgconn.FieldDescription) error {
+	field := Field{Name: d.Name, Type: typeOf(d), Table: d.TableOID}
+	var secured bool
+	err := tx.QueryRow(ctx, fieldSQL, d.DataTypeOID, d.TypeModifier, d.TableOID, int16(d.TableAttributeNumber)).
+		Scan(&field.TypeName, &field.IsArray, &field.Origin, &field.KeyPosition, &field.KeyLength, &secured)
+	shape.Fields, shape.RowSecurity = append(shape.Fields, field), shape.RowSecurity || secured
+	return err
+}
+
+const joinSQL = `select format('select t.*, p.%I%s from %s t join %s p on p.%I = t.%I', $2::text,
+	(select format(', p.%I', attname) from pg_attribute
+		where attrelid = f.confrelid and atttypid in ('date'::regtype, 'timestamp'::regtype, 'timestamptz'::regtype)
+		and attname not in (select attname from pg_attribute where attrelid = f.conrelid) order by attnum limit 1),
+	f.conrelid::regclass, f.confrelid::regclass, parent.attname, child.attname)
+from pg_constraint f
+join pg_attribute child on child.attrelid = f.conrelid and child.attnum = f.conkey[1]
+join pg_attribute parent on parent.attrelid = f.confrelid and parent.attnum = f.confkey[1]
+where f.conrelid = $1::text::regclass and f.contype = 'f' and cardinality(f.conkey) = 1
+	and exists (select from pg_attribute where attrelid = f.confrelid and attname = $2::text)
+order by f.conname`
+
+// JoinsTo gives a query for each foreign key that leads from a table to another with that column.
+func (s *Source) JoinsTo(ctx context.Context, table, column string) (queries []string, err error) {
+	err = s.inspect(ctx, func(ctx context.Context, tx pgx.Tx) error {
+		rows, _ := tx.Query(ctx, joinSQL, table, column)
+		queries, err = pgx.CollectRows(rows, pgx.RowTo[string])
+		return err
+	})
+	return queries, err
+}
+
+// Sample gives the tenant and the date of some row of the dataset, or two empty strings if it
+// can see none. If tenant is not empty, the row is that tenant's.
+func (s *Source) Sample(ctx context.Context, dataset *catalog.Dataset, tenant string) (owner, date string, err error) {
+	r, day := relation{dataset}, "current_date"
+	if len(dataset.TimeColumns) > 0 {
+		day = r.expression(dataset.TimeColumns[0])
+	}
+	sql := fmt.Sprintf(`select coalesce(max(owner), ''), coalesce(max(day), '') from (select %[1]s::text, to_char(%[2]s, 'YYYY-MM-DD')
+		from %[3]s where %[1]s is not null and %[2]s is not null and $1 in ('', %[1]s::text) limit 1) as sample (owner, day)`,
+		r.field(dataset.TenantColumn), day, r.from())
+	err = s.inspect(ctx, func(ctx context.Context, tx pgx.Tx) error {
+		if s.tenantSetting != "" {
+			if _, err := tx.Exec(ctx, "select set_config($1, $2, true)", s.tenantSetting, tenant); err != nil {
+				return err
+			}
+		}
+		return tx.QueryRow(ctx, sql, tenant).Scan(&owner, &date)
+	})
+	return owner, date, err
+}
+
+// inspect runs an operator's command in a read-only transaction.
+func (s *Source) inspect(ctx context.Context, run func(context.Context, pgx.Tx) error) error {
+	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
+	defer cancel()
+	conn, err := s.acquire(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Release()
+	if err := pgx.BeginTxFunc(ctx, conn, pgx.TxOptions{AccessMode: pgx.ReadOnly}, func(tx pgx.Tx) error { return run(ctx, tx) }); err != nil {
+		return classify(err)
+	}
+	return nil
+}

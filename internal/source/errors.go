@@ -1,0 +1,56 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/spillway-reports/spillway/internal/pgerror"
+	"github.com/spillway-reports/spillway/wire"
+)
+
+// These two are worth another try. Any other error from this package would happen again.
+var (
+	// ErrUnreachable means that no query was started.
+	ErrUnreachable = errors.New("the source database cannot be reached")
+	// ErrInterrupted means that a query was cut off.
+	ErrInterrupted = errors.New("the source database broke off the query")
+)
+
+// classify sorts an error from the driver. Where the tenant can act on it, it adds a *wire.Failure.
+func classify(err error) error {
+	if _, ok := errors.AsType[*pgproto3.ExceededMaxBodyLenErr](err); ok {
+		return failure(err, wire.CodeTooLarge, fmt.Sprintf("One row is larger than %d MiB. Leave out the column with the largest values.", MaxRowBytes>>20))
+	}
+	server, ok := errors.AsType[*pgconn.PgError](err)
+	if !ok {
+		return fmt.Errorf("%w: %w", ErrInterrupted, err)
+	}
+	switch code := server.Code; {
+	case code == "53400": // temp_file_limit
+		return failure(err, wire.CodeTooExpensive, "The report needs more of the database than it may use. Ask for a shorter range.")
+	case code == "22021" || code == "22P05":
+		return failure(err, wire.CodeUnrepresentableValue, "A filter or a stored value has a character that the database cannot convert to or from UTF-8.")
+	case code == "42501" && server.Routine == "check_enable_rls":
+		return fmt.Errorf("row-level security would hide rows from this role, so files would be short; "+
+			"set source.tenant_setting to the setting that the policy reads, or connect as a role with BYPASSRLS: %w", err)
+	case pgerror.IsTransient(server):
+		return fmt.Errorf("%w: %w", ErrInterrupted, withDetail(server))
+	default:
+		return withDetail(server)
+	}
+}
+
+func withDetail(err *pgconn.PgError) error {
+	if advice := strings.TrimSpace(err.Detail + " " + err.Hint); advice != "" {
+		return fmt.Errorf("%w: %s", err, advice)
+	}
+	return err
+}
+
+func failure(cause error, code wire.Code, message string) error {
+	return fmt.Errorf("%w: %w", &wire.Failure{Code: code, Message: message}, cause)
+}

@@ -1,0 +1,146 @@
+package source
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/spillway-reports/spillway/internal/catalog"
+	"github.com/spillway-reports/spillway/internal/spec"
+	"github.com/spillway-reports/spillway/wire"
+)
+
+// Job is one reading of a report's rows.
+type Job struct {
+	ReportID string
+	// Attempt counts from 1. The queries of the report's earlier attempts are ended before this one starts.
+	Attempt int
+	Tenant  string
+	Spec    *spec.Spec
+	Timeout time.Duration
+	// MaxRows also counts the rows that a pattern then leaves out.
+	MaxRows int64
+}
+
+// Sink receives a report's rows.
+type Sink interface {
+	// Begin is called once, before the query runs.
+	Begin(Outlook)
+	// WriteRow is given binary values, nil for NULL, that are valid only during the call.
+	WriteRow(values [][]byte) error
+}
+
+// Outlook is what is known just before the query runs.
+type Outlook struct {
+	// SnapshotAt is a time by which all that was committed is in the report.
+	SnapshotAt    time.Time
+	EstimatedRows int64
+}
+
+// Read gives every row of the report to sink, in order. Only a nil error means that they were all
+// there. An error from sink, or the end of ctx, stops the query on the server.
+func (s *Source) Read(ctx context.Context, job Job, sink Sink) error {
+	patterns, err := compilePatterns(job.Spec)
+	if err != nil {
+		return err
+	}
+	tx, err := s.begin(ctx, job)
+	if err != nil {
+		return err
+	}
+	defer tx.end(ctx)
+
+	sql, parameters := tx.selectRows(job.Spec, job.Tenant)
+	outlook, err := tx.explain(ctx, sql, parameters)
+	if err != nil {
+		return err
+	}
+	sink.Begin(outlook)
+
+	var scanned int64
+	return tx.stream(ctx, sql, parameters, func(values [][]byte) error {
+		if scanned++; scanned > job.MaxRows {
+			return &wire.Failure{Code: wire.CodeTooManyRows, Message: fmt.Sprintf(
+				"The report reads more than %d rows, the plan's max_rows. Ask for a shorter range, or add filters.", job.MaxRows)}
+		}
+		if matched, err := patterns.match(ctx, values[len(job.Spec.Columns):]); !matched {
+			return err
+		}
+		return sink.WriteRow(values)
+	})
+}
+
+// Check fails if reports on the dataset would. It reads no rows.
+func (s *Source) Check(ctx context.Context, dataset *catalog.Dataset) error {
+	// A policy may cast the tenant's id to text, an integer or a uuid, and this is all three.
+	const anyTenant = "00000000000000000000000000000000"
+	job := Job{ReportID: "check", Tenant: anyTenant, Timeout: 30 * time.Second, Spec: &spec.Spec{Dataset: dataset, Columns: dataset.Columns}}
+	ctx, cancel := context.WithTimeout(ctx, job.Timeout)
+	defer cancel()
+	tx, err := s.begin(ctx, job)
+	if err != nil {
+		return err
+	}
+	defer tx.end(ctx)
+	sql, parameters := tx.selectRows(job.Spec, job.Tenant)
+	_, err = tx.explain(ctx, sql, parameters)
+	return err
+}
+
+// A standby holds only what it has replayed. One that has replayed no commit has its base backup's checkpoint.
+const snapshotSQL = `select (1e6 * extract(epoch from case when pg_is_in_recovery()
+	then coalesce(pg_last_xact_replay_timestamp(), (pg_control_checkpoint()).checkpoint_time)
+	else clock_timestamp() end))::int8`
+
+func (tx *transaction) explain(ctx context.Context, sql string, parameters [][]byte) (Outlook, error) {
+	var batch pgconn.Batch
+	batch.ExecParams("explain (format json) "+sql, parameters, nil, nil, nil)
+	add(&batch, snapshotSQL)
+	results, _, err := readAll(tx.conn.ExecBatch(ctx, &batch))
+	if err != nil {
+		return Outlook{}, err
+	}
+	var plans [1]struct {
+		Plan struct {
+			Rows float64 `json:"Plan Rows"`
+		}
+	}
+	micros, err := strconv.ParseInt(results[1], 10, 64)
+	if err := errors.Join(err, json.Unmarshal([]byte(results[0]), &plans)); err != nil {
+		return Outlook{}, err
+	}
+	return Outlook{SnapshotAt: time.UnixMicro(micros), EstimatedRows: int64(min(plans[0].Plan.Rows, math.MaxInt64>>1))}, nil
+}
+
+func (tx *transaction) stream(ctx context.Context, sql string, parameters [][]byte, onRow func([][]byte) error) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+
+	// Sent together, the server lets go of its snapshot and locks as soon as the last row is out.
+	var batch pgconn.Batch
+	batch.ExecParams(sql, parameters, nil, nil, []int16{pgtype.BinaryFormatCode})
+	add(&batch, "commit")
+	results := tx.conn.ExecBatch(ctx, &batch)
+
+	if results.NextResult() {
+		rows := results.ResultReader()
+		for rows.NextRow() {
+			if err := onRow(rows.Values()); err != nil {
+				stop() // or Close would read all the remaining rows
+				_ = results.Close()
+				return err
+			}
+		}
+	}
+	if err := results.Close(); err != nil {
+		return classify(err)
+	}
+	return nil
+}

@@ -1,0 +1,77 @@
+// Package source reads reports' rows from the application's database, read-only, through one small pool.
+package source
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgproto3"
+	"github.com/jackc/pgx/v5/pgxpool"
+)
+
+const (
+	// MaxRowBytes bounds what one row can take of a worker's memory.
+	MaxRowBytes = 16 << 20
+
+	connectTimeout  = 5 * time.Second
+	readBufferBytes = 256 << 10
+)
+
+// Source is safe for concurrent use.
+type Source struct {
+	pool *pgxpool.Pool
+	// tenantSetting is empty unless the operator uses row-level security.
+	tenantSetting string
+}
+
+// Open connects only when a connection is first needed.
+func Open(url string, poolSize int, tenantSetting string) (*Source, error) {
+	config, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		return nil, err
+	}
+	config.MaxConns, config.MinConns = int32(poolSize), 0
+	config.MaxConnIdleTime = 5 * time.Minute
+	config.MaxConnLifetimeJitter = 5 * time.Minute
+
+	conn := config.ConnConfig
+	conn.ConnectTimeout = connectTimeout
+	conn.MaxProtocolMessageBodyLen = MaxRowBytes
+	conn.DefaultQueryExecMode = pgx.QueryExecModeExec // no named statements, which PgBouncer would lose
+	// PgBouncer passes only a few settings at connection time. All others are set per transaction.
+	conn.RuntimeParams["application_name"] = applicationName
+	conn.RuntimeParams["client_encoding"] = "UTF8"
+	// pgx by itself makes a system call for every 8 KiB.
+	conn.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
+		return pgproto3.NewFrontend(bufio.NewReaderSize(r, readBufferBytes), w)
+	}
+	pool, err := pgxpool.NewWithConfig(context.Background(), config)
+	if err != nil {
+		return nil, err
+	}
+	return &Source{pool: pool, tenantSetting: tenantSetting}, nil
+}
+
+// Close waits for the connections in use.
+func (s *Source) Close() { s.pool.Close() }
+
+// Ping asks nothing that depends on a tenant or a dataset.
+func (s *Source) Ping(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	return s.pool.Ping(ctx)
+}
+
+func (s *Source) acquire(ctx context.Context) (*pgxpool.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	conn, err := s.pool.Acquire(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
+	}
+	return conn, nil
+}

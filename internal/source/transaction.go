@@ -1,0 +1,159 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/spillway-reports/spillway/internal/catalog"
+	"github.com/spillway-reports/spillway/internal/spec"
+)
+
+const (
+	cancelGrace = 250 * time.Millisecond
+	// nothingSQL keeps a place in a batch.
+	nothingSQL = "select where false"
+)
+
+// A report is one statement, so it is one snapshot at any isolation level. READ COMMITTED takes
+// that snapshot after the tables' locks are held. REPEATABLE READ would take it before, and would
+// see a table as empty if a migration rewrote it while we waited for its lock.
+const beginSQL = "begin isolation level read committed, read only"
+
+// Each setting lasts only for the transaction, so none leaks to the connection's next user.
+// They fix the text forms of values, keep a report to one process, and end it if its worker is gone.
+const settingsSQL = `select
+	set_config('application_name', $1, true),
+	set_config('statement_timeout', $2, true),
+	set_config('idle_in_transaction_session_timeout', '10s', true),
+	set_config('client_connection_check_interval', '500ms', true),
+	set_config('tcp_user_timeout', '60s', true),
+	set_config('row_security', $3, true),
+	set_config('jit', 'off', true),
+	set_config('max_parallel_workers_per_gather', '0', true),
+	set_config('TimeZone', 'UTC', true),
+	set_config('DateStyle', 'ISO', true),
+	set_config('IntervalStyle', 'postgres', true),
+	set_config('bytea_output', 'hex', true),
+	set_config('extra_float_digits', '1', true)`
+
+const inexactTextSQL = "select exists (select from pg_collation where not collisdeterministic)"
+
+// A database with the C locale folds only ASCII, so ILIKE needs another collation there.
+const foldingCollationSQL = `select collname from pg_collation
+	where lower(chr(196)) <> chr(228) and collname in ('pg_c_utf8', 'C.utf8', 'C.UTF-8', 'und-x-icu')
+	order by collprovider limit 1`
+
+// transaction is one report's hold on a connection.
+type transaction struct {
+	*binding
+	pooled *pgxpool.Conn
+	conn   *pgconn.PgConn
+}
+
+// begin starts a transaction and binds the job's dataset, in one round trip. The caller must call end.
+func (s *Source) begin(ctx context.Context, job Job) (*transaction, error) {
+	pooled, err := s.acquire(ctx)
+	if err != nil {
+		return nil, err
+	}
+	tx := &transaction{pooled: pooled, conn: pooled.Conn().PgConn()}
+	if tx.binding, err = tx.prepare(ctx, job, s.tenantSetting); err != nil {
+		tx.end(ctx)
+		return nil, err
+	}
+	return tx, nil
+}
+
+func (tx *transaction) prepare(ctx context.Context, job Job, tenantSetting string) (*binding, error) {
+	// The worker's own deadline comes first. This one is for when the worker cannot act.
+	timeout := strconv.FormatInt((job.Timeout + time.Second).Milliseconds(), 10)
+	var batch pgconn.Batch
+	add(&batch, beginSQL)
+	// With row_security off, a policy gives an error where it would have hidden rows.
+	add(&batch, settingsSQL, job.Label(), timeout, strconv.FormatBool(tenantSetting != ""))
+	if tenantSetting != "" {
+		add(&batch, "select set_config($1, $2, true)", tenantSetting, job.Tenant)
+	}
+	folding := nothingSQL
+	if searchesText(job.Spec) && tx.conn.ParameterStatus("server_encoding") == "UTF8" {
+		folding = foldingCollationSQL
+	}
+	add(&batch, folding)
+	add(&batch, inexactTextSQL)
+	addEviction(&batch, job)
+	add(&batch, relation{job.Spec.Dataset}.probe())
+
+	results, probed, err := readAll(tx.conn.ExecBatch(ctx, &batch))
+	if errors.Is(err, ErrInterrupted) {
+		return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
+	} else if err != nil {
+		return nil, err
+	}
+	last := results[len(results)-4:]
+	collation, inexact, evicted := last[0], last[1], last[2]
+	if evicted == "f" {
+		return nil, fmt.Errorf("%w: an earlier attempt's query has not ended yet", ErrUnreachable)
+	}
+	b, err := bind(job.Spec.Dataset, probed)
+	if err != nil {
+		return nil, err
+	}
+	b.foldingCollation, b.inexactText = cmp.Or(collation, "default"), inexact == "t"
+	return b, nil
+}
+
+// readAll gives the first value of each result, or "" where there is none, and the fields of the last.
+func readAll(batch *pgconn.MultiResultReader) (values []string, fields []pgconn.FieldDescription, err error) {
+	for batch.NextResult() {
+		reader := batch.ResultReader()
+		fields = slices.Clone(reader.FieldDescriptions())
+		value := ""
+		if rows := reader.Read().Rows; len(rows) > 0 {
+			value = string(rows[0][0])
+		}
+		values = append(values, value)
+	}
+	if err := batch.Close(); err != nil {
+		return nil, nil, classify(err)
+	}
+	return values, fields, nil
+}
+
+// end returns the connection to the pool, which closes one that is broken or still in a transaction.
+func (tx *transaction) end(ctx context.Context) {
+	if !tx.conn.IsClosed() && tx.conn.TxStatus() != 'I' {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+		defer cancel()
+		_ = tx.conn.Exec(ctx, "rollback").Close()
+	}
+	if tx.conn.IsClosed() {
+		// pgx sends a cancel request and reads on for 15 s. A request that arrives between two
+		// statements is lost, but the server does notice a closed socket.
+		select {
+		case <-tx.conn.CleanupDone():
+		case <-time.After(cancelGrace):
+			_ = tx.conn.Conn().Close()
+		}
+	}
+	tx.pooled.Release()
+}
+
+func add(batch *pgconn.Batch, sql string, parameters ...string) {
+	values := make([][]byte, len(parameters))
+	for i, parameter := range parameters {
+		values[i] = []byte(parameter)
+	}
+	batch.ExecParams(sql, values, nil, nil, nil)
+}
+
+func searchesText(s *spec.Spec) bool {
+	return slices.ContainsFunc(slices.Concat(s.Filters...), func(c spec.Condition) bool { return c.Op.Operand() == catalog.Substring })
+}

@@ -1,0 +1,135 @@
+// Package storage keeps report files in an S3-compatible bucket.
+package storage
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"mime"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
+	"github.com/minio/minio-go/v7/pkg/s3utils"
+)
+
+// MaxLinkTTL is the longest life that a signature can have.
+const MaxLinkTTL = 7 * 24 * time.Hour
+
+const (
+	// callTimeout bounds a call that carries no data, its retries included.
+	callTimeout  = 10 * time.Second
+	triesPerCall = 3
+)
+
+// ErrUnavailable wraps each error from the store.
+var ErrUnavailable = errors.New("object store")
+
+// Options says which bucket to use.
+type Options struct {
+	Endpoint string
+	// PublicEndpoint is what links are signed for, if that differs. It is never called.
+	PublicEndpoint string
+	Bucket, Region string
+	Credentials    *credentials.Credentials
+}
+
+// Credentials are the given keys if there are any, and otherwise the rest of the AWS chain.
+func Credentials(accessKey, secretKey, sessionToken string) *credentials.Credentials {
+	if accessKey != "" {
+		return credentials.NewStaticV4(accessKey, secretKey, sessionToken)
+	}
+	return credentials.NewChainCredentials([]credentials.Provider{
+		&credentials.FileAWSCredentials{},
+		&credentials.IAM{Client: &http.Client{Timeout: callTimeout}},
+	})
+}
+
+// Store is one bucket. It is safe for concurrent use.
+type Store struct {
+	core, signer *minio.Core
+	bucket       string
+	credentials  *credentials.Credentials
+}
+
+// Open makes no network call.
+func Open(o Options) (*Store, error) {
+	if err := s3utils.CheckValidBucketName(o.Bucket); err != nil {
+		return nil, fmt.Errorf("bucket %q: %w", o.Bucket, err)
+	}
+	core, err := connect(o.Endpoint, o)
+	if err != nil {
+		return nil, err
+	}
+	signer, err := connect(cmp.Or(o.PublicEndpoint, o.Endpoint), o)
+	if err != nil {
+		return nil, err
+	}
+	return &Store{core: core, signer: signer, bucket: o.Bucket, credentials: o.Credentials}, nil
+}
+
+func connect(endpoint string, o Options) (*minio.Core, error) {
+	u, err := url.Parse(endpoint)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || strings.Trim(u.Path, "/") != "" {
+		return nil, fmt.Errorf("endpoint %q must be a URL with no path, such as https://s3.eu-west-1.amazonaws.com", endpoint)
+	}
+	// Without a region, signing a link would ask the endpoint for one.
+	return minio.NewCore(u.Host, &minio.Options{Creds: o.Credentials, Secure: u.Scheme == "https", Region: o.Region, MaxRetries: triesPerCall})
+}
+
+// Link signs a download that a browser saves as filename. It lasts for ttl, or until the credentials end.
+func (s *Store) Link(ctx context.Context, key, filename string, ttl time.Duration) (link string, expires time.Time, err error) {
+	keys, err := s.credentials.GetWithContext(s.signer.CredContext())
+	if err != nil {
+		return "", time.Time{}, unavailable("get credentials", err)
+	}
+	// A signature counts whole seconds from the one in which it was made.
+	now := time.Now().UTC().Truncate(time.Second)
+	if !keys.Expiration.IsZero() {
+		ttl = min(ttl, keys.Expiration.Sub(now))
+	}
+	ttl = max(ttl.Truncate(time.Second), time.Second)
+	disposition := mime.FormatMediaType("attachment", map[string]string{"filename": filename})
+	signed, err := s.signer.PresignedGetObject(ctx, s.bucket, key, ttl, url.Values{"response-content-disposition": {disposition}})
+	if err != nil {
+		return "", time.Time{}, unavailable("sign a link", err)
+	}
+	return signed.String(), now.Add(ttl), nil
+}
+
+// Remove deletes the object at key, and any unfinished upload to it. It is no error if there is neither.
+func (s *Store) Remove(ctx context.Context, key string) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	// Uploads go first, or one could complete between the two calls.
+	if err := s.core.RemoveIncompleteUpload(ctx, s.bucket, key); err != nil && !isGone(err) {
+		return unavailable("abort uploads", err)
+	}
+	return unavailable("delete", s.core.RemoveObject(ctx, s.bucket, key, minio.RemoveObjectOptions{}))
+}
+
+// Probe writes and deletes a few bytes at key, because a store can answer reads and still refuse writes.
+func (s *Store) Probe(ctx context.Context, key string) error {
+	upload := s.NewUpload(ctx, key, "text/plain")
+	defer upload.Close()
+	if _, err := upload.Write([]byte("probe")); err != nil {
+		return err
+	}
+	if err := upload.putWhole(); err != nil {
+		return err
+	}
+	return s.Remove(ctx, key)
+}
+
+func isGone(err error) bool { return minio.ToErrorResponse(err).Code == minio.NoSuchUpload }
+
+func unavailable(doing string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w: %s: %w", ErrUnavailable, doing, err)
+}

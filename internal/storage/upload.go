@@ -1,0 +1,201 @@
+package storage
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"hash"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/minio/minio-go/v7"
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	// All parts but the last have this size, as R2 requires.
+	partBytes     = 8 << 20
+	partsInFlight = 2
+	// MaxObjectBytes is S3's limit of 10,000 parts.
+	MaxObjectBytes = 10_000 * partBytes
+
+	// These slowest rates, in bytes a second, stretch the deadlines of calls that move data.
+	slowestSend     = 256 << 10
+	slowestAssembly = 16 << 20
+)
+
+// The store verifies this on each part. It costs far less than signing the payload.
+const checksum = minio.ChecksumCRC32C
+
+var partBuffers = sync.Pool{New: func() any { return new([partBytes]byte) }}
+
+// Upload writes one object. Parts are sent while the next is filled, and a small object is one PUT.
+// Nothing appears under the key before Commit. It is not safe for concurrent use.
+type Upload struct {
+	store       *Store
+	key         string
+	contentType string
+
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+	senders errgroup.Group
+	// id is set once the object has outgrown one part, and until it is committed.
+	id    string
+	parts []*minio.CompletePart
+
+	buffer *[partBytes]byte
+	filled int
+	size   int64
+	sha256 hash.Hash
+}
+
+// Object is a whole file that the store has confirmed.
+type Object struct {
+	Size   int64
+	SHA256 []byte
+}
+
+// NewUpload starts an object. The caller must Close it.
+func (s *Store) NewUpload(ctx context.Context, key, contentType string) *Upload {
+	u := &Upload{store: s, key: key, contentType: contentType, buffer: newPartBuffer(), sha256: sha256.New()}
+	u.ctx, u.cancel = context.WithCancelCause(ctx)
+	u.senders.SetLimit(partsInFlight)
+	return u
+}
+
+func newPartBuffer() *[partBytes]byte {
+	buffer, _ := partBuffers.Get().(*[partBytes]byte)
+	return buffer
+}
+
+// Write blocks while the store is behind, which in turn slows the reading of rows.
+func (u *Upload) Write(data []byte) (int, error) {
+	u.sha256.Write(data)
+	u.size += int64(len(data))
+	for rest := data; len(rest) > 0; {
+		if u.filled == partBytes {
+			if err := u.sendPart(); err != nil {
+				return 0, err
+			}
+			u.buffer = newPartBuffer()
+		}
+		n := copy(u.buffer[u.filled:], rest)
+		u.filled, rest = u.filled+n, rest[n:]
+	}
+	return len(data), context.Cause(u.ctx)
+}
+
+// sendPart hands the buffer to a sender.
+func (u *Upload) sendPart() error {
+	if u.id == "" {
+		if err := u.beginMultipart(); err != nil {
+			return err
+		}
+	}
+	buffer, data, part := u.buffer, u.buffer[:u.filled], &minio.CompletePart{PartNumber: len(u.parts) + 1}
+	u.buffer, u.filled, u.parts = nil, 0, append(u.parts, part)
+	u.senders.Go(func() error {
+		if err := u.putPart(part, data); err != nil {
+			u.cancel(err)
+			return err // the buffer is not reused, as the HTTP transport may still be reading it
+		}
+		partBuffers.Put(buffer)
+		return nil
+	})
+	return context.Cause(u.ctx)
+}
+
+func (u *Upload) beginMultipart() (err error) {
+	ctx, cancel := context.WithTimeout(u.ctx, callTimeout)
+	defer cancel()
+	u.id, err = u.store.core.NewMultipartUpload(ctx, u.store.bucket, u.key, minio.PutObjectOptions{
+		ContentType: u.contentType, UserMetadata: map[string]string{"X-Amz-Checksum-Algorithm": checksum.String()},
+	})
+	return unavailable("start an upload", err)
+}
+
+func (u *Upload) putPart(part *minio.CompletePart, data []byte) error {
+	ctx, cancel := u.deadline(int64(len(data)), slowestSend)
+	defer cancel()
+	part.ChecksumCRC32C = checksum.EncodeToString(data)
+	stored, err := u.store.core.PutObjectPart(ctx, u.store.bucket, u.key, u.id, part.PartNumber,
+		bytes.NewReader(data), int64(len(data)), minio.PutObjectPartOptions{
+			DisableContentSha256: true, CustomHeader: http.Header{checksum.KeyCapitalized(): {part.ChecksumCRC32C}},
+		})
+	part.ETag = stored.ETag
+	return unavailable("upload a part", err)
+}
+
+// Commit makes the object, and checks that the store holds as many bytes as were written.
+// After an error the object may exist, and must be treated as garbage.
+func (u *Upload) Commit() (Object, error) {
+	finish := u.completeMultipart
+	if u.id == "" {
+		finish = u.putWhole
+	}
+	if err := finish(); err != nil {
+		return Object{}, err
+	}
+	ctx, cancel := context.WithTimeout(u.ctx, callTimeout)
+	defer cancel()
+	stored, err := u.store.core.StatObject(ctx, u.store.bucket, u.key, minio.StatObjectOptions{})
+	if err == nil && stored.Size != u.size {
+		err = fmt.Errorf("it holds %d bytes of the %d written", stored.Size, u.size)
+	}
+	return Object{Size: u.size, SHA256: u.sha256.Sum(nil)}, unavailable("confirm the object", err)
+}
+
+func (u *Upload) putWhole() error {
+	ctx, cancel := u.deadline(u.size, slowestSend)
+	defer cancel()
+	data := u.buffer[:u.filled]
+	_, err := u.store.core.PutObject(ctx, u.store.bucket, u.key, bytes.NewReader(data), u.size, "", "", minio.PutObjectOptions{
+		ContentType: u.contentType, DisableContentSha256: true,
+		UserMetadata: map[string]string{checksum.KeyCapitalized(): checksum.EncodeToString(data)},
+	})
+	if err != nil {
+		u.buffer = nil // as in sendPart
+	}
+	return unavailable("upload", err)
+}
+
+func (u *Upload) completeMultipart() error {
+	if err := u.sendPart(); err != nil {
+		return err
+	}
+	if err := u.senders.Wait(); err != nil {
+		return context.Cause(u.ctx)
+	}
+	parts := make([]minio.CompletePart, len(u.parts))
+	for i, part := range u.parts {
+		parts[i] = *part
+	}
+	ctx, cancel := u.deadline(u.size, slowestAssembly)
+	defer cancel()
+	if _, err := u.store.core.CompleteMultipartUpload(ctx, u.store.bucket, u.key, u.id, parts, minio.PutObjectOptions{}); err != nil {
+		return unavailable("complete the upload", err)
+	}
+	u.id = ""
+	return nil
+}
+
+func (u *Upload) deadline(size, bytesPerSecond int64) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(u.ctx, callTimeout+time.Duration(size/bytesPerSecond)*time.Second)
+}
+
+// Close aborts an upload that was not committed. If the store does not answer at once, that is left to Remove.
+func (u *Upload) Close() {
+	u.cancel(nil)
+	_ = u.senders.Wait() // Write or Commit has reported any error that mattered
+	if u.buffer != nil {
+		partBuffers.Put(u.buffer)
+		u.buffer = nil
+	}
+	if u.id != "" {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(u.ctx), time.Second)
+		defer cancel()
+		_ = u.store.core.AbortMultipartUpload(ctx, u.store.bucket, u.key, u.id)
+	}
+}

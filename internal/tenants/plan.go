@@ -1,0 +1,74 @@
+package tenants
+
+import "time"
+
+// DefaultPlanName is the plan of a tenant that was given none. Other plans inherit from it.
+const DefaultPlanName = "default"
+
+// Plan is every limit on one tenant. docs/configuration.md says what each means.
+type Plan struct {
+	ReportsPerMinute     int
+	ReportsPerDay        int
+	SubmissionsPerMinute int
+	ReadsPerMinute       int
+	UserShare            float64
+	Concurrency          int
+	MaxQueued            int
+	MaxRows              int64
+	MaxBytes             int64
+	Timeout              time.Duration
+	BytesPerDay          int64
+	ComputePerDay        time.Duration
+	StoredBytes          int64
+	DownloadBytesPerDay  int64
+	Retention            time.Duration
+	LinkTTL              time.Duration
+	Priority             Priority
+	OverLimit            string
+}
+
+// Priority decides whose report a busy worker is likely to take next.
+type Priority string
+
+// The priorities.
+const (
+	High   Priority = "high"
+	Normal Priority = "normal"
+	Low    Priority = "low"
+)
+
+// DefaultPlan holds the limits that apply where the operator sets none.
+func DefaultPlan() Plan {
+	const gib = 1 << 30
+	return Plan{
+		ReportsPerMinute:     5,
+		ReportsPerDay:        60,
+		SubmissionsPerMinute: 60,
+		ReadsPerMinute:       600,
+		UserShare:            1,
+		Concurrency:          2,
+		MaxQueued:            20,
+		MaxRows:              50_000_000,
+		MaxBytes:             10 * gib,
+		Timeout:              15 * time.Minute,
+		BytesPerDay:          50 * gib,
+		ComputePerDay:        2 * time.Hour,
+		StoredBytes:          100 * gib,
+		DownloadBytesPerDay:  500 * gib,
+		Retention:            168 * time.Hour,
+		LinkTTL:              5 * time.Minute,
+		Priority:             Normal,
+		OverLimit:            "reject",
+	}
+}
+
+// Plans holds the plans by name, DefaultPlanName among them.
+type Plans map[string]Plan
+
+// Named falls back to the default plan, so that removing a plan does not strand its tenants.
+func (p Plans) Named(name string) Plan {
+	if plan, ok := p[name]; ok {
+		return plan
+	}
+	return p[DefaultPlanName]
+}

@@ -1,0 +1,158 @@
+// Package validate is the only way from untrusted bytes to a spec.Spec.
+package validate
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/spillway-reports/spillway/internal/catalog"
+	"github.com/spillway-reports/spillway/internal/format"
+	"github.com/spillway-reports/spillway/internal/spec"
+	"github.com/spillway-reports/spillway/wire"
+)
+
+// MaxBodyBytes is the size of the largest request. Whoever reads the body enforces it.
+const MaxBodyBytes = 256 << 10
+
+const (
+	maxDepth          = 8
+	maxConditions     = 50
+	maxListValues     = 1000
+	maxValueLength    = 1024
+	maxSearches       = 8
+	maxSearchLength   = 200
+	maxPatternSize    = 300
+	maxNameLength     = 200
+	maxMetadata       = 20
+	maxMetadataKey    = 64
+	maxWindows        = 50
+	maxFaults         = 100
+	maxNumberExponent = 1000
+)
+
+// request is the state of one validation.
+type request struct {
+	checker
+	spec.Spec
+	conditions, searches int
+}
+
+// Request gives the Spec that body asks for. Otherwise it fails with a *SyntaxError,
+// or with an *Error that lists the faults.
+func Request(body []byte, datasets *catalog.Catalog) (*spec.Spec, error) {
+	root, err := parseJSON(body)
+	if err != nil {
+		return nil, err
+	}
+	var r request
+	fields := r.object(root, "type", "from", "to", "timezone", "time_field", "columns", "filters",
+		"format", "compression", "csv", "headers", "name", "metadata")
+	if fields == nil {
+		return nil, r.err()
+	}
+	r.readType(root, fields["type"], datasets)
+	r.readZone(fields["timezone"])
+	r.readRange(root, fields)
+	if r.Dataset != nil {
+		r.readColumns(fields["columns"])
+		r.readFilters(fields["filters"])
+	}
+	r.readFormat(fields)
+	r.readName(fields["name"])
+	r.readMetadata(fields["metadata"])
+	if err := r.err(); err != nil {
+		return nil, err
+	}
+	return &r.Spec, nil
+}
+
+func (r *request) readType(root, n *node, datasets *catalog.Catalog) {
+	allowed := func() string {
+		var names []string
+		for _, dataset := range datasets.Datasets {
+			names = append(names, dataset.Name)
+		}
+		return join(names)
+	}
+	if n == nil {
+		r.fault(root.missing("type"), "is required; use one of %s", allowed())
+	} else if name, ok := r.text(n, maxValueLength); ok {
+		if r.Request.Type, r.Dataset = name, datasets.Dataset(name); r.Dataset == nil {
+			r.fault(n, "%s is not a report type; use one of %s", quote(name), allowed())
+		}
+	}
+}
+
+// column reads the name of one of the allowed columns.
+func (r *request) column(n *node, allowed []*catalog.Column, what string) *catalog.Column {
+	name, ok := r.text(n, maxValueLength)
+	if !ok {
+		return nil
+	}
+	column := catalog.Find(allowed, name)
+	if column == nil && !r.full() {
+		r.fault(n, "%s is not %s of %s; use one of %s", quote(name), what, r.Dataset.Name, join(catalog.Names(allowed)))
+	}
+	return column
+}
+
+func (r *request) readColumns(n *node) {
+	if n == nil {
+		r.Columns = r.Dataset.Columns
+	}
+	names, ok := r.list(n, max(maxListValues, len(r.Dataset.Columns)), "columns")
+	if ok && len(names) == 0 {
+		r.fault(n, "is empty; name at least one column, or leave it out to get them all")
+	}
+	for _, name := range names {
+		if column := r.column(name, r.Dataset.Columns, "a column"); slices.Contains(r.Columns, column) {
+			r.fault(name, "%s is listed twice; list each column once", quote(column.Name))
+		} else if column != nil {
+			r.Columns = append(r.Columns, column)
+		}
+	}
+	r.Request.Columns = catalog.Names(r.Columns)
+}
+
+func (r *request) readFormat(fields map[string]*node) {
+	r.Request.Format, _ = keyword(&r.checker, fields["format"], format.Names()...)
+	r.Request.Compression, _ = keyword(&r.checker, fields["compression"], format.CompressionNames()...)
+	r.Request.Headers, _ = keyword(&r.checker, fields["headers"], "names", "labels")
+
+	csv := r.object(fields["csv"], "delimiter", "bom", "escape_formulas")
+	r.Request.CSV = &wire.CSVOptions{
+		Delimiter:      ",",
+		BOM:            r.boolean(csv["bom"], false),
+		EscapeFormulas: new(r.boolean(csv["escape_formulas"], true)),
+	}
+	if delimiter, ok := r.text(csv["delimiter"], maxValueLength); ok {
+		if r.Request.CSV.Delimiter = delimiter; len(delimiter) != 1 || !strings.Contains(format.CSVDelimiters, delimiter) {
+			r.fault(csv["delimiter"], `%s is not allowed here; use one of "," ";" "\t" "|"`, quote(delimiter))
+		}
+	}
+}
+
+func (r *request) readName(n *node) {
+	name, _ := r.text(n, maxNameLength)
+	if r.Request.Name = strings.TrimSpace(name); strings.ContainsFunc(r.Request.Name, unicode.IsControl) {
+		r.fault(n, "contains a line break or another control character, which a file name cannot; remove it")
+	}
+}
+
+func (r *request) readMetadata(n *node) {
+	entries := r.members(n)
+	if len(entries) > maxMetadata {
+		r.fault(n, "has %d entries; at most %d are allowed", len(entries), maxMetadata)
+		return
+	}
+	for _, key := range slices.Sorted(maps.Keys(entries)) {
+		if value, ok := r.text(entries[key], maxValueLength); ok && r.storable(entries[key], key, maxMetadataKey) {
+			if r.Request.Metadata == nil {
+				r.Request.Metadata = map[string]string{}
+			}
+			r.Request.Metadata[key] = value
+		}
+	}
+}
