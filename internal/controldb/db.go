@@ -1,0 +1,113 @@
+// Package controldb is the pool, the schema and the queries of the control database, which is the
+// only record of tenants, reports and usage.
+package controldb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/spillway-reports/spillway/internal/controldb/sqlgen"
+	"github.com/spillway-reports/spillway/internal/pgerror"
+)
+
+const (
+	defaultPoolSize = 10
+	// CallTimeout bounds the wait for a connection, and then the work done on it.
+	CallTimeout = 3 * time.Second
+
+	// The timeouts free a tenant's lock if its holder is frozen or cut off.
+	beginSQL = `begin isolation level read committed;
+		set local statement_timeout = '5s'; set local idle_in_transaction_session_timeout = '3s'`
+)
+
+// ErrUnavailable wraps each error that is the database's condition, and not the caller's doing.
+// If it came at a commit, the transaction may have taken effect.
+var ErrUnavailable = errors.New("the control database is unavailable")
+
+// DB is safe for concurrent use.
+type DB struct{ pool *pgxpool.Pool }
+
+// Work is done within CallTimeout, and must use the context that it is given.
+type Work func(context.Context, *sqlgen.Queries) error
+
+// Open connects only when a connection is first needed.
+func Open(url string) (*DB, error) {
+	config, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		return nil, err
+	}
+	if !strings.Contains(url, "pool_max_conns") {
+		config.MaxConns = defaultPoolSize
+	}
+	config.MaxConnLifetimeJitter = 5 * time.Minute
+	config.ConnConfig.ConnectTimeout = CallTimeout
+	config.ConnConfig.RuntimeParams["application_name"] = "spillway-control"
+	pool, err := pgxpool.NewWithConfig(context.Background(), config)
+	if err != nil {
+		return nil, err
+	}
+	return &DB{pool}, nil
+}
+
+// Close waits for the connections in use.
+func (db *DB) Close() { db.pool.Close() }
+
+// Do runs work outside a transaction.
+func (db *DB) Do(ctx context.Context, work Work) error {
+	return db.withConn(ctx, func(ctx context.Context, conn *pgxpool.Conn) error { return work(ctx, sqlgen.New(conn)) })
+}
+
+// Tx runs work in a transaction, and commits unless it fails.
+func (db *DB) Tx(ctx context.Context, work Work) error {
+	return db.withConn(ctx, func(ctx context.Context, conn *pgxpool.Conn) error {
+		return pgx.BeginTxFunc(ctx, conn, pgx.TxOptions{BeginQuery: beginSQL}, func(tx pgx.Tx) error { return work(ctx, sqlgen.New(tx)) })
+	})
+}
+
+// Get is Do for work that has a result.
+func Get[T any](ctx context.Context, db *DB, work func(context.Context, *sqlgen.Queries) (T, error)) (result T, err error) {
+	err = db.Do(ctx, func(ctx context.Context, q *sqlgen.Queries) (err error) {
+		result, err = work(ctx, q)
+		return err
+	})
+	return result, err
+}
+
+func (db *DB) withConn(ctx context.Context, work func(context.Context, *pgxpool.Conn) error) error {
+	waiting, stopWaiting := context.WithTimeout(ctx, CallTimeout)
+	defer stopWaiting()
+	conn, err := db.pool.Acquire(waiting)
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
+	defer conn.Release()
+
+	// Cancelling a query costs its connection, which a caller must not be able to do by hanging up.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), CallTimeout)
+	defer cancel()
+	err = work(ctx, conn)
+	server, fromServer := errors.AsType[*pgconn.PgError](err)
+	switch {
+	case err == nil:
+		return nil
+	case fromServer && (server.Code == "42P01" || server.Code == "3F000" || server.Code == "42703"):
+		return fmt.Errorf("%w: %w: %w", ErrUnavailable, errNotMigrated, err)
+	case fromServer && server.Code == "25006": // after a failover, these connections lead to a standby
+		db.pool.Reset()
+		return fmt.Errorf("%w: %w", ErrUnavailable, err)
+	case fromServer && pgerror.IsTransient(server), conn.Conn().IsClosed(), errors.Is(err, context.DeadlineExceeded):
+		return fmt.Errorf("%w: %w", ErrUnavailable, err)
+	default:
+		return err
+	}
+}
+
+// IsNoRows reports whether a query for one row found none.
+func IsNoRows(err error) bool { return errors.Is(err, pgx.ErrNoRows) }

@@ -1,0 +1,134 @@
+-- +goose Up
+create table spillway.tenants (
+    id text collate "C" primary key,
+    plan text not null,
+    created_at timestamptz not null default now(),
+    -- Numbers the tenant's reports, for paging in an order with no ties.
+    reports_made bigint not null default 0,
+    -- The whole state of the reports_per_minute token bucket.
+    bucket_full_at timestamptz not null default 'epoch'
+);
+
+create table spillway.api_keys (
+    id text collate "C" primary key,
+    tenant_id text collate "C" not null references spillway.tenants on delete cascade,
+    name text not null,
+    sha256 bytea not null unique,
+    created_at timestamptz not null default now(),
+    revoked_at timestamptz
+);
+create index api_keys_by_tenant on spillway.api_keys (tenant_id);
+
+-- Kept apart from the reports, so that deleting one refunds nothing.
+create table spillway.usage (
+    tenant_id text collate "C" not null references spillway.tenants on delete cascade,
+    day date not null,
+    reports integer not null default 0,
+    bytes bigint not null default 0,
+    primary key (tenant_id, day)
+);
+create index usage_by_day on spillway.usage (day);
+
+create table spillway.reports (
+    id text collate "C" primary key,
+    tenant_id text collate "C" not null references spillway.tenants on delete cascade,
+    number bigint not null,
+    created_by text not null,
+    schedule_id text,
+    dataset text not null,
+    -- Not jsonb, which would rewrite its numbers.
+    request json not null,
+    range_start timestamptz,
+    range_end timestamptz,
+    filename text not null,
+    status text not null default 'queued',
+
+    -- One of the tenant's `concurrency` slots, held from the first dispatch to the end.
+    has_slot boolean not null default false,
+    -- Numbers the tasks sent for the report.
+    dispatch integer not null default 0,
+    -- When to make sure that a task is waiting, and to send one if not.
+    check_at timestamptz,
+    -- How long outages have kept it from starting, and when one last did.
+    stalled interval not null default '0',
+    stalled_at timestamptz,
+
+    -- Goes up with every claim, and is named by each of that claim's writes.
+    fence integer not null default 0,
+    -- The claims that count against the report, and those among them whose worker vanished.
+    attempts integer not null default 0,
+    crashes integer not null default 0,
+    lease_until timestamptz,
+    object_key text,
+
+    row_count bigint not null default 0,
+    byte_count bigint not null default 0,
+    estimated_rows bigint,
+    sha256 bytea,
+    snapshot_at timestamptz,
+    error_code text,
+    error_message text,
+
+    created_at timestamptz not null,
+    started_at timestamptz,
+    finished_at timestamptz,
+    expires_at timestamptz,
+
+    unique (tenant_id, number),
+    constraint status_is_known check (status in ('queued', 'running', 'succeeded', 'failed', 'canceled', 'expired')),
+    constraint finished_has_a_time check ((finished_at is null) = (status in ('queued', 'running'))),
+    constraint running_holds_a_slot check (has_slot or status <> 'running'),
+    constraint finished_holds_no_slot check (not has_slot or finished_at is null),
+    constraint dispatched_is_checked check ((check_at is not null) = (status = 'queued' and has_slot)),
+    constraint only_running_has_a_lease check ((lease_until is not null) = (status = 'running')),
+    constraint only_running_or_succeeded_has_an_object check ((object_key is not null) = (status in ('running', 'succeeded'))),
+    constraint succeeded_has_a_result check (status <> 'succeeded' or (sha256, snapshot_at, expires_at) is not null),
+    constraint only_failed_has_an_error check ((error_code is not null) = (status = 'failed'))
+);
+create index reports_by_status on spillway.reports (tenant_id, status, number);
+create index reports_to_check on spillway.reports (check_at) where check_at is not null;
+-- On the id, so that renewing a lease changes no index.
+create index reports_running on spillway.reports (id) where status = 'running';
+create index reports_to_expire on spillway.reports (expires_at) where status = 'succeeded';
+create index reports_to_prune on spillway.reports (coalesce(expires_at, finished_at)) where status in ('failed', 'canceled', 'expired');
+
+create table spillway.idempotency_keys (
+    tenant_id text collate "C" not null,
+    key text collate "C" not null,
+    request_sha256 bytea not null,
+    report_id text collate "C" not null references spillway.reports on delete cascade,
+    created_at timestamptz not null default now(),
+    primary key (tenant_id, key)
+);
+create index idempotency_keys_by_report on spillway.idempotency_keys (report_id);
+create index idempotency_keys_by_age on spillway.idempotency_keys (created_at);
+
+-- The only keys that are ever deleted from the store. No report names them, or will again.
+create table spillway.garbage (
+    object_key text primary key,
+    tenant_id text collate "C" not null,
+    due_at timestamptz not null default now(),
+    -- An attempt that was cut off may still have a write on its way, so its key is removed more than once.
+    passes_left integer not null default 3
+);
+create index garbage_by_due_at on spillway.garbage (due_at);
+
+-- A trigger, so that no statement can drop a key without its object being collected.
+-- +goose StatementBegin
+create function spillway.discard_object() returns trigger language plpgsql as $$
+begin
+    if old.status = 'succeeded' then
+        insert into spillway.garbage (object_key, tenant_id, passes_left) values (old.object_key, old.tenant_id, 1);
+    else
+        insert into spillway.garbage (object_key, tenant_id) values (old.object_key, old.tenant_id);
+    end if;
+    return null;
+end
+$$;
+-- +goose StatementEnd
+create trigger discard_replaced_object after update of object_key on spillway.reports for each row
+    when (old.object_key is not null and new.object_key is distinct from old.object_key)
+    execute function spillway.discard_object();
+create trigger discard_deleted_object after delete on spillway.reports for each row
+    when (old.object_key is not null)
+    execute function spillway.discard_object();

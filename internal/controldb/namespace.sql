@@ -1,0 +1,2 @@
+-- For sqlc alone. Migrate creates the schema before it runs the migrations.
+create schema spillway;

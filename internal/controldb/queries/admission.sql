@@ -1,0 +1,37 @@
+-- name: ReadStanding :one
+-- Run with the tenant locked: the time is then later than that of any admission before it.
+select statement_timestamp()::timestamptz as now, coalesce(u.reports, 0)::integer as reports_today,
+    (select count(*) from spillway.reports r where r.tenant_id = t.id and r.status = 'queued') as queued
+from spillway.tenants t
+left join spillway.usage u on u.tenant_id = t.id and u.day = (statement_timestamp() at time zone 'UTC')::date
+where t.id = $1;
+
+-- name: FindIdempotent :one
+select k.request_sha256, sqlc.embed(r) from spillway.idempotency_keys k join spillway.reports r on r.id = k.report_id
+where k.tenant_id = sqlc.arg(tenant_id) and k.key = sqlc.arg(key) and k.created_at > now() - sqlc.arg(lifetime)::interval;
+
+-- name: RememberIdempotent :exec
+insert into spillway.idempotency_keys (tenant_id, key, request_sha256, report_id) values ($1, $2, $3, $4)
+on conflict (tenant_id, key) do update
+set request_sha256 = excluded.request_sha256, report_id = excluded.report_id, created_at = excluded.created_at;
+
+-- name: InsertReport :one
+with tenant as (
+    update spillway.tenants set reports_made = reports_made + 1, bucket_full_at = sqlc.arg(bucket_full_at)
+    where tenants.id = sqlc.arg(tenant_id) returning reports_made
+), charge as (
+    insert into spillway.usage (tenant_id, day, reports) values (sqlc.arg(tenant_id), (sqlc.arg(now)::timestamptz at time zone 'UTC')::date, 1)
+    on conflict (tenant_id, day) do update set reports = usage.reports + 1
+)
+insert into spillway.reports (id, tenant_id, number, created_by, dataset, request, range_start, range_end, filename, created_at)
+select sqlc.arg(id), sqlc.arg(tenant_id), tenant.reports_made, sqlc.arg(created_by), sqlc.arg(dataset), sqlc.arg(request), sqlc.arg(range_start), sqlc.arg(range_end), sqlc.arg(filename), sqlc.arg(now) from tenant
+returning *;
+
+-- name: GiveSlots :many
+update spillway.reports set has_slot = true, dispatch = dispatch + 1, check_at = now() + sqlc.arg(check_after)::interval
+where reports.id = any(array(
+    select w.id from spillway.reports w where w.tenant_id = sqlc.arg(tenant_id) and w.status = 'queued' and not w.has_slot
+    order by w.number
+    limit greatest(0, sqlc.arg(concurrency)::bigint - (select count(*) from spillway.reports h
+        where h.tenant_id = sqlc.arg(tenant_id) and h.status in ('queued', 'running') and h.has_slot))))
+returning id, dispatch;

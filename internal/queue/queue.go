@@ -1,0 +1,125 @@
+// Package queue carries tasks to workers, and news of changed reports to whoever waits on them.
+// Both go through Redis and both may be lost: the control database is the record.
+package queue
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strconv"
+	"time"
+
+	"github.com/hibiken/asynq"
+	"github.com/redis/go-redis/v9"
+
+	"github.com/spillway-reports/spillway/internal/bulkhead"
+	"github.com/spillway-reports/spillway/internal/tenants"
+)
+
+const (
+	// RedisTimeout suits the clients that this package is given.
+	RedisTimeout = time.Second
+
+	taskType = "spillway:report"
+	// Longer than any plan's timeout, or asynq would abandon a running report.
+	taskTimeout = 25 * time.Hour
+	outboxSize  = 4096
+)
+
+// ErrNoWorker means that tasks would wait with nobody to take them.
+var ErrNoWorker = errors.New("no worker is running")
+
+// Task tells a worker to claim a report. Its payload is the report's id and nothing else.
+type Task struct {
+	ReportID string
+	// Dispatch numbers the tasks sent for one report.
+	Dispatch int32
+	Priority tenants.Priority
+}
+
+func (t Task) id() string { return t.ReportID + ":" + strconv.Itoa(int(t.Dispatch)) }
+
+func queueName(priority tenants.Priority) string { return "spillway-" + string(priority) }
+
+// Queue is safe for concurrent use.
+type Queue struct {
+	redis   *redis.Client
+	tasks   *asynq.Client
+	breaker *bulkhead.Breaker
+	// outbox keeps callers from waiting on Redis.
+	outbox   chan func() error
+	watchers watchers
+}
+
+// New does not take ownership of client. Nothing is sent or heard unless Run is running.
+func New(client *redis.Client, breaker *bulkhead.Breaker) *Queue {
+	return &Queue{redis: client, tasks: asynq.NewClientFromRedisClient(client), breaker: breaker, outbox: make(chan func() error, outboxSize)}
+}
+
+// Run sends and listens until ctx ends, and then sends what is left if Redis takes it.
+func (q *Queue) Run(ctx context.Context) {
+	defer q.listen(ctx)()
+	for {
+		select {
+		case send := <-q.outbox:
+			q.deliver(send)
+		case <-ctx.Done():
+			for len(q.outbox) > 0 && q.deliver(<-q.outbox) {
+			}
+			return
+		}
+	}
+}
+
+func (q *Queue) deliver(send func() error) bool {
+	err := q.breaker.Do(send)
+	if err != nil {
+		slog.Debug("message not sent", "error", err)
+	}
+	return err == nil
+}
+
+func (q *Queue) post(send func() error) {
+	select {
+	case q.outbox <- send:
+	default:
+	}
+}
+
+// Send returns at once. If the task is lost, a sweeper finds it missing and sends another.
+func (q *Queue) Send(t Task) {
+	q.post(func() error {
+		_, err := q.tasks.Enqueue(asynq.NewTask(taskType, []byte(t.ReportID)),
+			asynq.Queue(queueName(t.Priority)), asynq.TaskID(t.id()), asynq.MaxRetry(0), asynq.Timeout(taskTimeout))
+		if errors.Is(err, asynq.ErrTaskIDConflict) {
+			return nil
+		}
+		return err
+	})
+}
+
+// Missing gives those of the tasks that are not waiting in Redis: lost, or taken by a worker.
+// It fails if waiting would be of no use, because Redis is down or no worker is up.
+func (q *Queue) Missing(ctx context.Context, tasks []Task) ([]Task, error) {
+	// asynq's Inspector takes several round trips a task, and after a flush denies that the queue exists.
+	pipeline := q.redis.Pipeline()
+	workers := pipeline.Exists(ctx, workerSeenKey)
+	states := make([]*redis.SliceCmd, len(tasks))
+	for i, t := range tasks {
+		states[i] = pipeline.HMGet(ctx, fmt.Sprintf("asynq:{%s}:t:%s", queueName(t.Priority), t.id()), "state")
+	}
+	if err := q.breaker.Do(func() error { _, err := pipeline.Exec(ctx); return err }); err != nil {
+		return nil, err
+	}
+	if workers.Val() == 0 {
+		return nil, ErrNoWorker
+	}
+	var missing []Task
+	for i, state := range states {
+		if state.Val()[0] != asynq.TaskStatePending.String() {
+			missing = append(missing, tasks[i])
+		}
+	}
+	return missing, nil
+}

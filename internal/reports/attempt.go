@@ -1,0 +1,152 @@
+package reports
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/spillway-reports/spillway/internal/bulkhead"
+	"github.com/spillway-reports/spillway/internal/controldb"
+	"github.com/spillway-reports/spillway/internal/controldb/sqlgen"
+	"github.com/spillway-reports/spillway/internal/tenants"
+	"github.com/spillway-reports/spillway/wire"
+)
+
+const (
+	// Lease is how long a claim lasts without being renewed.
+	Lease = 15 * time.Second
+	// MaxAttempts bounds the attempts that count: those that failed, or whose worker vanished.
+	MaxAttempts = 3
+
+	firstRetryDelay   = time.Second
+	longestRetryDelay = 30 * time.Second
+)
+
+// ErrLeaseLost means that the report was cancelled, deleted or taken back, and the attempt is void.
+var ErrLeaseLost = errors.New("the attempt no longer holds its report")
+
+// History is what a waiting report has been through.
+type History struct{ Attempts, Crashes int }
+
+// Attempt is one worker's claim on a report.
+type Attempt struct {
+	ReportID, TenantID string
+	// Fence numbers the claim. Every write names it, so a stale worker changes nothing.
+	Fence   int32
+	Plan    tenants.Plan
+	Request []byte
+	// ObjectKey is this attempt's alone.
+	ObjectKey string
+}
+
+// Outcome is a whole file in the store.
+type Outcome struct {
+	wire.Progress
+	SHA256     []byte
+	SnapshotAt time.Time
+}
+
+// Peek fails with ErrNotFound unless the report could be claimed.
+func (s *Service) Peek(ctx context.Context, id string) (History, error) {
+	row, err := controldb.Get(ctx, s.db, func(ctx context.Context, q *sqlgen.Queries) (sqlgen.PeekReportRow, error) {
+		return q.PeekReport(ctx, id)
+	})
+	return History{int(row.Attempts), int(row.Crashes)}, orNotFound(err)
+}
+
+// Claim starts an attempt. Of several callers one succeeds, and the others get ErrNotFound.
+func (s *Service) Claim(ctx context.Context, id, keyPrefix string) (*Attempt, error) {
+	row, err := controldb.Get(ctx, s.db, func(ctx context.Context, q *sqlgen.Queries) (sqlgen.ClaimReportRow, error) {
+		return q.ClaimReport(ctx, Lease, keyPrefix, id)
+	})
+	if err != nil {
+		return nil, orNotFound(err)
+	}
+	return &Attempt{id, row.TenantID, row.Fence, s.plans.Named(row.Plan), row.Request, *row.ObjectKey}, nil
+}
+
+// Renew extends the lease and records progress, or fails with ErrLeaseLost.
+func (s *Service) Renew(ctx context.Context, a *Attempt, progress wire.Progress) error {
+	renewed, err := controldb.Get(ctx, s.db, func(ctx context.Context, q *sqlgen.Queries) (int64, error) {
+		return q.RenewLease(ctx, sqlgen.RenewLeaseParams{
+			ID: a.ReportID, Fence: a.Fence, Lease: Lease,
+			RowCount: progress.Rows, ByteCount: progress.Bytes, EstimatedRows: progress.EstimatedRows,
+		})
+	})
+	if err == nil && renewed == 0 {
+		return ErrLeaseLost
+	}
+	return err
+}
+
+// Publish makes the attempt's file the report's result. If the lease has run out, the report is queued again instead.
+func (s *Service) Publish(ctx context.Context, a *Attempt, outcome Outcome) error {
+	return s.settle(ctx, a, func(ctx context.Context, c *change, held sqlgen.LockAttemptRow) error {
+		if held.Lapsed {
+			return c.requeue(ctx, a, held.Attempts-1, 0)
+		}
+		c.ended = append(c.ended, ending{reportID: a.ReportID, status: wire.StatusSucceeded})
+		return c.PublishReport(ctx, sqlgen.PublishReportParams{
+			ID: a.ReportID, Fence: a.Fence, Retention: c.plan.Retention, SHA256: outcome.SHA256, SnapshotAt: &outcome.SnapshotAt,
+			RowCount: outcome.Rows, ByteCount: outcome.Bytes, EstimatedRows: outcome.EstimatedRows,
+		})
+	})
+}
+
+// Fail ends the report for a reason that another attempt would meet too.
+func (s *Service) Fail(ctx context.Context, a *Attempt, failure *wire.Failure) error {
+	return s.settle(ctx, a, func(ctx context.Context, c *change, _ sqlgen.LockAttemptRow) error {
+		return c.end(ctx, a.ReportID, failure)
+	})
+}
+
+// Retry queues the report again after a backoff, or fails it if that was its last attempt.
+func (s *Service) Retry(ctx context.Context, a *Attempt, failure *wire.Failure) error {
+	return s.settle(ctx, a, func(ctx context.Context, c *change, held sqlgen.LockAttemptRow) error {
+		if held.Attempts >= MaxAttempts {
+			return c.end(ctx, a.ReportID, failure)
+		}
+		return c.requeue(ctx, a, held.Attempts, bulkhead.Jitter(bulkhead.Backoff(int(held.Attempts), firstRetryDelay, longestRetryDelay)))
+	})
+}
+
+// HandBack queues the report again after delay, and the attempt does not count.
+func (s *Service) HandBack(ctx context.Context, a *Attempt, delay time.Duration) error {
+	return s.settle(ctx, a, func(ctx context.Context, c *change, held sqlgen.LockAttemptRow) error {
+		return c.requeue(ctx, a, held.Attempts-1, delay)
+	})
+}
+
+// settle ends an attempt with apply, or fails with ErrLeaseLost. It is safe to repeat after an
+// error that leaves the commit in doubt: the tenant's lock waits for that commit to resolve.
+func (s *Service) settle(ctx context.Context, a *Attempt, apply func(context.Context, *change, sqlgen.LockAttemptRow) error) error {
+	err := s.withAttempt(ctx, a, apply)
+	if !errors.Is(err, ErrLeaseLost) {
+		return err
+	}
+	if err := s.db.Do(ctx, func(ctx context.Context, q *sqlgen.Queries) error {
+		return q.DiscardObject(ctx, a.ObjectKey, a.TenantID, a.ReportID)
+	}); err != nil {
+		return err
+	}
+	return ErrLeaseLost
+}
+
+func (s *Service) withAttempt(ctx context.Context, a *Attempt, apply func(context.Context, *change, sqlgen.LockAttemptRow) error) error {
+	err := s.withTenant(ctx, a.TenantID, func(ctx context.Context, c *change) error {
+		held, err := c.LockAttempt(ctx, Lease, a.ReportID, a.Fence)
+		if err != nil {
+			return err
+		}
+		return apply(ctx, c, held)
+	})
+	if controldb.IsNoRows(err) || errors.Is(err, tenants.ErrNoTenant) {
+		return ErrLeaseLost
+	}
+	return err
+}
+
+// requeue keeps the report's slot. A sweeper sends its task once delay has passed.
+func (c *change) requeue(ctx context.Context, a *Attempt, attempts int32, delay time.Duration) error {
+	return c.RequeueReport(ctx, sqlgen.RequeueReportParams{ID: a.ReportID, Fence: a.Fence, Attempts: attempts, Delay: delay})
+}

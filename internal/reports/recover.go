@@ -1,0 +1,130 @@
+package reports
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/spillway-reports/spillway/internal/controldb"
+	"github.com/spillway-reports/spillway/internal/controldb/sqlgen"
+	"github.com/spillway-reports/spillway/internal/queue"
+	"github.com/spillway-reports/spillway/internal/tenants"
+	"github.com/spillway-reports/spillway/wire"
+)
+
+const (
+	batchSize = 500
+	// longestStall is how long outages may keep a report from starting.
+	longestStall = time.Hour
+)
+
+var (
+	resent = promauto.NewCounter(prometheus.CounterOpts{
+		Name: "spillway_tasks_resent_total", Help: "Tasks sent for reports that had none waiting.",
+	})
+	lapsed = promauto.NewCounter(prometheus.CounterOpts{
+		Name: "spillway_leases_lapsed_total", Help: "Reports taken back from a worker that stopped renewing its lease.",
+	})
+)
+
+// ReturnLapsed takes reports back from workers that have vanished.
+func (s *Service) ReturnLapsed(ctx context.Context) error {
+	rows, err := controldb.Get(ctx, s.db, func(ctx context.Context, q *sqlgen.Queries) ([]sqlgen.ListLapsedRow, error) {
+		return q.ListLapsed(ctx, batchSize)
+	})
+	for _, row := range rows {
+		a := &Attempt{ReportID: row.ID, TenantID: row.TenantID, Fence: row.Fence}
+		err := s.withAttempt(ctx, a, func(ctx context.Context, c *change, held sqlgen.LockAttemptRow) error {
+			return c.takeBack(ctx, a, held)
+		})
+		if err != nil && !errors.Is(err, ErrLeaseLost) {
+			return err
+		}
+	}
+	return err
+}
+
+func (c *change) takeBack(ctx context.Context, a *Attempt, held sqlgen.LockAttemptRow) error {
+	if !held.Lapsed {
+		return nil
+	}
+	lapsed.Inc()
+	slog.Warn("lease lapsed", "report", a.ReportID, "tenant", a.TenantID, "attempt", a.Fence)
+	switch {
+	case held.RenewedBeforeRestart: // the control database was away, so the worker could not renew
+		return c.requeue(ctx, a, held.Attempts-1, 0)
+	case held.Attempts >= MaxAttempts:
+		return c.end(ctx, a.ReportID, &wire.Failure{Code: wire.CodeInternal, Message: "The report was cut off on its last attempt."})
+	default:
+		return c.RequeueReport(ctx, sqlgen.RequeueReportParams{ID: a.ReportID, Fence: a.Fence, Attempts: held.Attempts, Crashes: 1})
+	}
+}
+
+// ResendMissing sends a task for each report that is due one and has none waiting. That covers a
+// lost task, a worker that died before its claim, and a retry whose backoff is over.
+func (s *Service) ResendMissing(ctx context.Context) (more bool, err error) {
+	due, err := controldb.Get(ctx, s.db, func(ctx context.Context, q *sqlgen.Queries) ([]sqlgen.TakeDueChecksRow, error) {
+		return q.TakeDueChecks(ctx, checkAfter, batchSize)
+	})
+	if len(due) == 0 {
+		return false, err
+	}
+	ids, tasks := make([]string, len(due)), make([]queue.Task, len(due))
+	for i, row := range due {
+		ids[i], tasks[i] = row.ID, queue.Task{ReportID: row.ID, Dispatch: row.Dispatch, Priority: s.plans.Named(row.Plan).Priority}
+	}
+	missing, outage := s.queue.Missing(ctx, tasks)
+	if outage != nil {
+		return len(due) == batchSize, errors.Join(outage, s.Stall(ctx, ids...))
+	}
+	for _, task := range missing {
+		if err := s.resend(ctx, task); err != nil {
+			return false, err
+		}
+	}
+	return len(due) == batchSize, nil
+}
+
+// resend numbers the task anew, since a dead worker's task keeps its id for minutes.
+func (s *Service) resend(ctx context.Context, task queue.Task) error {
+	stillWaiting, err := controldb.Get(ctx, s.db, func(ctx context.Context, q *sqlgen.Queries) (int64, error) {
+		return q.Redispatch(ctx, task.ReportID, task.Dispatch)
+	})
+	if stillWaiting > 0 {
+		task.Dispatch++
+		s.queue.Send(task)
+		resent.Inc()
+	}
+	return err
+}
+
+// Stall notes that an outage is keeping these reports from starting. One that has been kept for
+// longestStall in all is failed and refunded.
+func (s *Service) Stall(ctx context.Context, ids ...string) error {
+	rows, err := controldb.Get(ctx, s.db, func(ctx context.Context, q *sqlgen.Queries) ([]sqlgen.StallReportsRow, error) {
+		return q.StallReports(ctx, ids)
+	})
+	for _, row := range rows {
+		if row.Stalled < longestStall {
+			continue
+		}
+		err := s.withTenant(ctx, row.TenantID, func(ctx context.Context, c *change) error { return c.giveUp(ctx, row.ID) })
+		if err != nil && !errors.Is(err, tenants.ErrNoTenant) {
+			return err
+		}
+	}
+	return err
+}
+
+func (c *change) giveUp(ctx context.Context, id string) error {
+	if stillQueued, err := c.RefundReport(ctx, id); stillQueued == 0 {
+		return err
+	}
+	return c.end(ctx, id, &wire.Failure{
+		Code: wire.CodeNotStarted, Message: "An outage kept the report from starting for an hour. It does not count against your quota. Ask again later.",
+	})
+}

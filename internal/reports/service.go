@@ -1,0 +1,106 @@
+// Package reports is the life of a report: admit, dispatch, claim, finish, cancel, expire.
+// Every change of state is a transaction in the control database.
+package reports
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/spillway-reports/spillway/internal/controldb"
+	"github.com/spillway-reports/spillway/internal/controldb/sqlgen"
+	"github.com/spillway-reports/spillway/internal/queue"
+	"github.com/spillway-reports/spillway/internal/tenants"
+	"github.com/spillway-reports/spillway/wire"
+)
+
+// checkAfter is how long a task may be missing before another is sent.
+const checkAfter = 2 * time.Second
+
+// ErrNotFound is a report that does not exist, or is another tenant's.
+var ErrNotFound = errors.New("no such report")
+
+var finished = promauto.NewCounterVec(prometheus.CounterOpts{
+	Name: "spillway_reports_finished_total", Help: "Reports that this process brought to an end.",
+}, []string{"status", "code"})
+
+// Service is safe for concurrent use, in any number of processes.
+type Service struct {
+	db    *controldb.DB
+	queue *queue.Queue
+	plans tenants.Plans
+}
+
+// New does not take ownership of db or queue.
+func New(db *controldb.DB, queue *queue.Queue, plans tenants.Plans) *Service {
+	return &Service{db, queue, plans}
+}
+
+// change is a transaction that holds one tenant's lock.
+type change struct {
+	*sqlgen.Queries
+	tenant sqlgen.Tenant
+	plan   tenants.Plan
+	ended  []ending
+}
+
+type ending struct {
+	reportID string
+	status   wire.Status
+	code     wire.Code
+}
+
+// withTenant locks the tenant, so that its counts cannot be overshot, and runs apply. It then gives
+// the tenant's free slots to its oldest waiting reports. That is all there is to fairness: the
+// shared queue never holds more of a tenant's reports than the tenant may run at once.
+func (s *Service) withTenant(ctx context.Context, tenantID string, apply func(context.Context, *change) error) error {
+	var c change
+	var released []sqlgen.GiveSlotsRow
+	err := s.db.Tx(ctx, func(ctx context.Context, q *sqlgen.Queries) error {
+		tenant, err := q.LockTenant(ctx, tenantID)
+		if controldb.IsNoRows(err) {
+			return tenants.ErrNoTenant
+		} else if err != nil {
+			return err
+		}
+		c = change{Queries: q, tenant: tenant, plan: s.plans.Named(tenant.Plan)}
+		if err := apply(ctx, &c); err != nil {
+			return err
+		}
+		released, err = q.GiveSlots(ctx, checkAfter, tenantID, int64(c.plan.Concurrency))
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	for _, end := range c.ended {
+		s.queue.Announce(end.reportID)
+		finished.WithLabelValues(string(end.status), string(end.code)).Inc()
+	}
+	for _, report := range released {
+		s.queue.Send(queue.Task{ReportID: report.ID, Dispatch: report.Dispatch, Priority: c.plan.Priority})
+	}
+	return nil
+}
+
+// end fails an unfinished report, or cancels it if failure is nil. It leaves a finished one alone.
+func (c *change) end(ctx context.Context, id string, failure *wire.Failure) error {
+	end := ending{reportID: id, status: wire.StatusCanceled}
+	params := sqlgen.EndReportParams{TenantID: c.tenant.ID, ID: id}
+	if failure != nil {
+		end.status, end.code = wire.StatusFailed, failure.Code
+		params.ErrorCode, params.ErrorMessage = new(string(failure.Code)), &failure.Message
+	}
+	params.Status = end.status
+	changed, err := c.EndReport(ctx, params)
+	if changed > 0 {
+		c.ended = append(c.ended, end)
+	}
+	return err
+}
+
+// Watch signals when the report may have ended, until stop is called. A watcher must also poll.
+func (s *Service) Watch(id string) (changed <-chan struct{}, stop func()) { return s.queue.Watch(id) }

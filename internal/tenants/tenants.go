@@ -1,0 +1,74 @@
+// Package tenants is who may call: tenants, their keys, and the plans that limit them.
+package tenants
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/spillway-reports/spillway/internal/controldb"
+	"github.com/spillway-reports/spillway/internal/controldb/sqlgen"
+)
+
+const maxNameLength = 200
+
+// ErrNoTenant is an id that no tenant has.
+var ErrNoTenant = errors.New("no such tenant")
+
+// Registry is the operator's view of tenants and keys.
+type Registry struct{ db *controldb.DB }
+
+// NewRegistry does not take ownership of db.
+func NewRegistry(db *controldb.DB) *Registry { return &Registry{db} }
+
+// Create adds a tenant. Its id must be the text of its rows' tenant column.
+func (r *Registry) Create(ctx context.Context, id, plan string) error {
+	if id == "" || !isPlainName(id) {
+		return fmt.Errorf("%q cannot be a tenant's id: use 1 to %d characters, with no control characters and no space at either end", id, maxNameLength)
+	}
+	return r.changeOne(ctx, fmt.Errorf("tenant %q already exists", id), func(ctx context.Context, q *sqlgen.Queries) (int64, error) {
+		return q.CreateTenant(ctx, id, plan)
+	})
+}
+
+// Delete removes a tenant with its keys, usage and reports. Their files become garbage.
+func (r *Registry) Delete(ctx context.Context, id string) error {
+	return r.changeOne(ctx, noTenant(id), func(ctx context.Context, q *sqlgen.Queries) (int64, error) { return q.DeleteTenant(ctx, id) })
+}
+
+// List gives every tenant, in order of id.
+func (r *Registry) List(ctx context.Context) ([]sqlgen.Tenant, error) {
+	return controldb.Get(ctx, r.db, func(ctx context.Context, q *sqlgen.Queries) ([]sqlgen.Tenant, error) { return q.ListTenants(ctx) })
+}
+
+// Describe gives a tenant's plan and what it is doing today.
+func (r *Registry) Describe(ctx context.Context, id string) (sqlgen.DescribeTenantRow, error) {
+	tenant, err := controldb.Get(ctx, r.db, func(ctx context.Context, q *sqlgen.Queries) (sqlgen.DescribeTenantRow, error) {
+		return q.DescribeTenant(ctx, id)
+	})
+	if controldb.IsNoRows(err) {
+		err = noTenant(id)
+	}
+	return tenant, err
+}
+
+// changeOne fails with ifNone if the statement changes no row.
+func (r *Registry) changeOne(ctx context.Context, ifNone error, statement func(context.Context, *sqlgen.Queries) (int64, error)) error {
+	changed, err := controldb.Get(ctx, r.db, statement)
+	if err == nil && changed == 0 {
+		return ifNone
+	}
+	return err
+}
+
+func noTenant(id string) error {
+	return fmt.Errorf("%w: %q; see `spillway tenant list`", ErrNoTenant, id)
+}
+
+func isPlainName(name string) bool {
+	return utf8.ValidString(name) && utf8.RuneCountInString(name) <= maxNameLength &&
+		name == strings.TrimSpace(name) && !strings.ContainsFunc(name, unicode.IsControl)
+}

@@ -1,0 +1,105 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"runtime/debug"
+	"sync/atomic"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/spillway-reports/spillway/internal/format"
+	"github.com/spillway-reports/spillway/internal/reports"
+	"github.com/spillway-reports/spillway/internal/source"
+	"github.com/spillway-reports/spillway/internal/validate"
+	"github.com/spillway-reports/spillway/wire"
+)
+
+// run makes the attempt's file. If something stopped it, the error is that reason and not its symptom.
+func (w *Worker) run(ctx context.Context, a *reports.Attempt, claimedAt time.Time) (reports.Outcome, error) {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	ctx, cancel := context.WithTimeoutCause(ctx, a.Plan.Timeout, &wire.Failure{
+		Code: wire.CodeTimeout, Message: fmt.Sprintf("The report ran for longer than %s, the plan's timeout. Ask for a shorter range.", a.Plan.Timeout),
+	})
+	defer cancel()
+
+	job := source.Job{ReportID: a.ReportID, Attempt: int(a.Fence), Tenant: a.TenantID, Timeout: a.Plan.Timeout, MaxRows: a.Plan.MaxRows}
+	file := &file{maxBytes: a.Plan.MaxBytes}
+	defer w.running.add(job.Label(), stop)()
+	defer w.keepLease(a, claimedAt, file.progress, stop)()
+
+	outcome, err := w.export(ctx, a, job, file)
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return outcome, err
+}
+
+func (w *Worker) export(ctx context.Context, a *reports.Attempt, job source.Job, file *file) (_ reports.Outcome, err error) {
+	defer func() {
+		if cause := recover(); cause != nil { // one report's bug must not end its neighbours
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	// The catalog may have changed since the API accepted the request.
+	if job.Spec, err = validate.Request(a.Request, w.Catalog); err != nil {
+		return reports.Outcome{}, &wire.Failure{
+			Code: wire.CodeInternal, Message: "The report type has changed and no longer allows this request. Send it again to learn why.",
+		}
+	}
+	upload := w.Store.NewUpload(ctx, a.ObjectKey, format.ContentType(job.Spec))
+	defer upload.Close()
+	file.out = upload
+	if file.encoder, err = format.NewEncoder(file, job.Spec); err != nil {
+		return reports.Outcome{}, err
+	}
+
+	if err := w.Source.Read(ctx, job, file); err != nil {
+		return reports.Outcome{}, err
+	}
+	if err := file.encoder.Close(); err != nil {
+		return reports.Outcome{}, err
+	}
+	object, err := upload.Commit()
+	if err != nil {
+		return reports.Outcome{}, err
+	}
+	return reports.Outcome{Progress: file.progress(), SHA256: object.SHA256, SnapshotAt: file.outlook.Load().SnapshotAt}, nil
+}
+
+// file stands on both sides of the encoder, counting the rows that go in and the bytes that come out.
+type file struct {
+	encoder  format.Encoder
+	out      io.Writer
+	maxBytes int64
+
+	rows, bytes atomic.Int64
+	outlook     atomic.Pointer[source.Outlook]
+}
+
+func (f *file) Begin(outlook source.Outlook) { f.outlook.Store(&outlook) }
+
+func (f *file) WriteRow(values [][]byte) error {
+	f.rows.Add(1)
+	return f.encoder.WriteRow(values)
+}
+
+func (f *file) Write(data []byte) (int, error) {
+	if f.bytes.Add(int64(len(data))) > f.maxBytes {
+		return 0, &wire.Failure{Code: wire.CodeTooLarge, Message: fmt.Sprintf(
+			"The file is larger than %s, the plan's max_bytes. Ask for a shorter range, fewer columns or compression.", humanize.IBytes(uint64(f.maxBytes)))}
+	}
+	return f.out.Write(data)
+}
+
+// progress may be called from any goroutine.
+func (f *file) progress() wire.Progress {
+	progress := wire.Progress{Rows: f.rows.Load(), Bytes: f.bytes.Load()}
+	if outlook := f.outlook.Load(); outlook != nil {
+		progress.EstimatedRows = &outlook.EstimatedRows
+	}
+	return progress
+}

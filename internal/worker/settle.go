@@ -1,0 +1,96 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/spillway-reports/spillway/internal/bulkhead"
+	"github.com/spillway-reports/spillway/internal/controldb"
+	"github.com/spillway-reports/spillway/internal/reports"
+	"github.com/spillway-reports/spillway/internal/source"
+	"github.com/spillway-reports/spillway/internal/storage"
+	"github.com/spillway-reports/spillway/wire"
+)
+
+// waitAfterYield gives a migration, or a source that has just gone away, a moment.
+const waitAfterYield = time.Second
+
+var attempts = promauto.NewCounterVec(prometheus.CounterOpts{
+	Name: "spillway_attempts_total", Help: "Attempts that this worker has ended, by how they ended.",
+}, []string{"verdict"})
+
+// verdict is what an attempt's end means for its report.
+type verdict struct {
+	name   string
+	level  slog.Level
+	record func(context.Context) error
+}
+
+// judge is the one place where errors become retries, failures or a free return to the queue.
+// A tenant sees only the messages written here and in a *wire.Failure, never the error's own text.
+func (w *Worker) judge(a *reports.Attempt, outcome reports.Outcome, err error) verdict {
+	retry := func(code wire.Code, message string) verdict {
+		return verdict{"interrupted", slog.LevelWarn, func(ctx context.Context) error {
+			return w.Reports.Retry(ctx, a, &wire.Failure{Code: code, Message: message})
+		}}
+	}
+	fail := func(level slog.Level, failure *wire.Failure) verdict {
+		return verdict{"failed", level, func(ctx context.Context) error { return w.Reports.Fail(ctx, a, failure) }}
+	}
+	handBack := func(name string, delay time.Duration) verdict {
+		return verdict{name, slog.LevelInfo, func(ctx context.Context) error { return w.Reports.HandBack(ctx, a, delay) }}
+	}
+
+	if failure, ok := errors.AsType[*wire.Failure](err); ok {
+		return fail(slog.LevelInfo, failure)
+	}
+	switch {
+	case err == nil:
+		return verdict{"succeeded", slog.LevelInfo, func(ctx context.Context) error { return w.Reports.Publish(ctx, a, outcome) }}
+	case errors.Is(err, errBlocking):
+		return handBack("gave_way", waitAfterYield)
+	case errors.Is(err, source.ErrUnreachable):
+		w.SourceGate.Doubt()
+		return verdict{"not_started", slog.LevelWarn, func(ctx context.Context) error {
+			return errors.Join(w.Reports.HandBack(ctx, a, waitAfterYield), w.Reports.Stall(ctx, a.ReportID))
+		}}
+	case errors.Is(err, source.ErrInterrupted):
+		w.SourceGate.Doubt()
+		return retry(wire.CodeSourceUnavailable, "The database kept breaking off the query. Try again later.")
+	case errors.Is(err, storage.ErrUnavailable):
+		w.StoreGate.Doubt()
+		return retry(wire.CodeStorageUnavailable, "The file could not be stored. Try again later.")
+	case errors.Is(err, reports.ErrLeaseLost), errors.Is(err, errLeaseNotRenewed), errors.Is(err, context.Canceled):
+		return handBack("stopped", 0)
+	default:
+		return fail(slog.LevelError, &wire.Failure{Code: wire.CodeInternal, Message: "The report could not be made. The operator's log has the cause."})
+	}
+}
+
+// settle records the attempt's end. It waits out an outage of the control database, unless ctx has ended.
+func (w *Worker) settle(ctx context.Context, a *reports.Attempt, outcome reports.Outcome, cause error) {
+	v := w.judge(a, outcome, cause)
+	log := slog.With("report", a.ReportID, "tenant", a.TenantID, "attempt", a.Fence, "verdict", v.name)
+	if cause != nil {
+		log = log.With("cause", cause)
+	}
+	attempts.WithLabelValues(v.name).Inc()
+	for tries := 1; ; tries++ {
+		switch err := v.record(context.WithoutCancel(ctx)); {
+		case err == nil:
+			log.Log(ctx, v.level, "attempt ended", "rows", outcome.Rows, "bytes", outcome.Bytes)
+		case errors.Is(err, reports.ErrLeaseLost):
+			log.Info("attempt ended after its report had moved on")
+		case errors.Is(err, controldb.ErrUnavailable) && bulkhead.Sleep(ctx, bulkhead.Jitter(bulkhead.Backoff(tries, 50*time.Millisecond, time.Second))):
+			continue
+		default:
+			log.Error("attempt's end not recorded; its lease will lapse", "error", err)
+		}
+		return
+	}
+}
