@@ -19,7 +19,7 @@ func StartProgram(ctx context.Context, path string, env map[string]string) (*Pro
 		return nil, err
 	}
 	p := &Program{Process: process}
-	p.ready = func(ctx context.Context) error { return p.Check(ctx, "/healthz") }
+	p.ready = func(ctx context.Context) error { return CheckOps(ctx, p.OpsAddr, "/healthz") }
 	err = p.launch(ctx, func() (err error) {
 		p.OpsAddr, err = FreeAddr()
 		p.env = append(Environ(env), "SPILLWAY_LISTEN="+p.Addr, "SPILLWAY_OPS_LISTEN="+p.OpsAddr)
@@ -34,9 +34,9 @@ func StartProgram(ctx context.Context, path string, env map[string]string) (*Pro
 // URL is the API's base URL.
 func (p *Program) URL() string { return "http://" + p.Addr }
 
-// Check fails unless path answers 200 on the operations listener.
-func (p *Program) Check(ctx context.Context, path string) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+p.OpsAddr+path, nil)
+// CheckOps fails unless path answers 200 on an operations listener.
+func CheckOps(ctx context.Context, address, path string) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+path, nil)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,113 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/spillway-reports/spillway/internal/bulkhead"
+	"github.com/spillway-reports/spillway/internal/catalog"
+	"github.com/spillway-reports/spillway/internal/config"
+	"github.com/spillway-reports/spillway/internal/queue"
+	"github.com/spillway-reports/spillway/internal/source"
+	"github.com/spillway-reports/spillway/internal/sweeper"
+	"github.com/spillway-reports/spillway/internal/worker"
+)
+
+const maxPoolSize = 1000
+
+// RunWorker runs reports until ctx ends. Those still running after the grace period are handed back.
+func RunWorker(ctx context.Context, settings config.Worker) error {
+	if settings.Concurrency < 1 || settings.SourcePoolSize < 1 || settings.SourcePoolSize > maxPoolSize {
+		return fmt.Errorf("SPILLWAY_WORKER_CONCURRENCY and SPILLWAY_SOURCE_POOL_SIZE must be from 1 to %d", maxPoolSize)
+	}
+	c, err := openCore(settings.Server)
+	if err != nil {
+		return err
+	}
+	defer c.close()
+	src, err := OpenSource(settings.Source, settings.SourcePoolSize, c.Catalog.TenantSetting)
+	if err != nil {
+		return err
+	}
+	defer src.Close()
+
+	prefix := settings.Store.Prefix
+	w := &worker.Worker{
+		Reports: c.reports, Catalog: c.Catalog, Source: src, Store: c.store, KeyPrefix: prefix,
+		SourceGate: bulkhead.NewGate("source", src.Ping),
+		StoreGate:  bulkhead.NewGate("store", func(ctx context.Context) error { return c.store.Probe(ctx, prefix+probeKey) }),
+	}
+	var checked atomic.Bool
+	stopOps, err := serveOps(ctx, settings.OpsListen, func(ctx context.Context) error {
+		if !checked.Load() {
+			return errors.New("the datasets have not been checked against the source yet")
+		}
+		return c.db.Ready(ctx)
+	})
+	if err != nil {
+		return err
+	}
+	defer stopOps()
+	defer c.keepUp(sweeper.Collection(c.reports, c.store, w.StoreGate))()
+
+	if err := checkDatasets(ctx, src, c.Catalog); err != nil || ctx.Err() != nil {
+		return err
+	}
+	checked.Store(true)
+	return work(ctx, settings, w)
+}
+
+// probeKey is written and deleted to learn whether the store works.
+const probeKey = "spillway-probe"
+
+func work(ctx context.Context, settings config.Worker, w *worker.Worker) error {
+	client, err := openRedis(settings.Server)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+
+	// One connection is kept free, to see whether reports are holding up the application.
+	concurrency := min(settings.Concurrency, max(1, settings.SourcePoolSize-1))
+	if settings.SourcePoolSize > 1 {
+		defer inBackground(w.WatchSource)()
+	} else {
+		slog.Warn("with a source pool of 1, a report that blocks a migration cannot give way")
+	}
+
+	finishing, handBack := context.WithCancel(context.Background())
+	defer handBack()
+	defer context.AfterFunc(ctx, func() {
+		bulkhead.Sleep(finishing, settings.ShutdownGrace)
+		handBack()
+	})()
+	slog.Info("taking reports", "concurrency", concurrency)
+	return queue.Consume(ctx, client, concurrency, func(reportID string) { w.Handle(finishing, reportID) })
+}
+
+// OpenSource names the setting in its error.
+func OpenSource(settings config.Source, poolSize int, tenantSetting string) (*source.Source, error) {
+	src, err := source.Open(settings.SourceURL, poolSize, tenantSetting)
+	return src, blame("SPILLWAY_SOURCE_URL", err)
+}
+
+// checkDatasets fails if the source contradicts the catalog. While the source is down, it waits.
+func checkDatasets(ctx context.Context, src *source.Source, datasets *catalog.Catalog) error {
+	var faults []error
+	for _, dataset := range datasets.Datasets {
+		err := src.Check(ctx, dataset)
+		for tries := 1; errors.Is(err, source.ErrUnreachable) || errors.Is(err, source.ErrInterrupted); tries++ {
+			slog.Warn("waiting for the source", "error", err)
+			if !bulkhead.Sleep(ctx, bulkhead.Backoff(tries, 250*time.Millisecond, bulkhead.CoolDown)) {
+				return nil
+			}
+			err = src.Check(ctx, dataset)
+		}
+		faults = append(faults, blame("dataset "+dataset.Name, err))
+	}
+	return errors.Join(faults...)
+}

@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/spillway-reports/spillway/internal/controldb"
+	"github.com/spillway-reports/spillway/internal/tenants"
+)
+
+func keyCommand() *cobra.Command {
+	create := controlCommand("create TENANT", "Make a key and print it, this once", createKey)
+	create.Flags().String("name", "", "a reminder of who has the key")
+	return group("key", "Manage API keys", create,
+		controlCommand("list [TENANT]", "List keys by their ids", listKeys),
+		controlCommand("revoke KEY", "Revoke a key, given its id or the key itself", revokeKey))
+}
+
+func createKey(cmd *cobra.Command, db *controldb.DB, args []string) error {
+	name, _ := cmd.Flags().GetString("name")
+	id, secret, err := tenants.NewRegistry(db).CreateKey(cmd.Context(), args[0], name)
+	if err != nil {
+		return err
+	}
+	cmd.PrintErrf("Created %s for %s. Only its hash is stored, so it cannot be shown again.\n", id, args[0])
+	_, err = fmt.Fprintln(cmd.OutOrStdout(), secret)
+	return err
+}
+
+func listKeys(cmd *cobra.Command, db *controldb.DB, args []string) error {
+	keys, err := tenants.NewRegistry(db).Keys(cmd.Context(), cmp.Or(args...))
+	if err != nil {
+		return err
+	}
+	rows := [][]any{{"ID", "TENANT", "NAME", "CREATED", "REVOKED"}}
+	for _, key := range keys {
+		var revoked any = "-"
+		if key.RevokedAt != nil {
+			revoked = *key.RevokedAt
+		}
+		rows = append(rows, []any{key.ID, key.TenantID, cmp.Or(key.Name, "-"), key.CreatedAt, revoked})
+	}
+	return printTable(cmd.OutOrStdout(), rows)
+}
+
+func revokeKey(cmd *cobra.Command, db *controldb.DB, args []string) error {
+	if err := tenants.NewRegistry(db).RevokeKey(cmd.Context(), args[0]); err != nil {
+		return err
+	}
+	cmd.PrintErrf("Revoked. Every API refuses the key within %s.\n", tenants.RevocationDelay)
+	return nil
+}

@@ -1,0 +1,129 @@
+package httpapi
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"golang.org/x/time/rate"
+
+	"github.com/spillway-reports/spillway/internal/controldb"
+	"github.com/spillway-reports/spillway/internal/reports"
+	"github.com/spillway-reports/spillway/internal/storage"
+	"github.com/spillway-reports/spillway/internal/tenants"
+	"github.com/spillway-reports/spillway/internal/validate"
+	"github.com/spillway-reports/spillway/wire"
+)
+
+const (
+	problemMediaType = "application/problem+json"
+	// outageWait is a guess.
+	outageWait = 2
+)
+
+// Problem is a wire.Problem that huma can send and describe.
+type Problem struct{ wire.Problem }
+
+// GetStatus implements huma.StatusError.
+func (p *Problem) GetStatus() int { return p.Status }
+
+// ContentType implements huma.ContentTypeFilter.
+func (*Problem) ContentType(string) string { return problemMediaType }
+
+func init() {
+	// huma reads only parameters. Bodies are read by package validate.
+	huma.NewError = func(status int, message string, faults ...error) huma.StatusError {
+		if status >= http.StatusInternalServerError {
+			return newProblem(status, wire.CodeInternal, message)
+		}
+		p := invalid()
+		for _, fault := range faults {
+			if detail, ok := errors.AsType[*huma.ErrorDetail](fault); ok {
+				p.Errors = append(p.Errors, wire.Fault{Location: detail.Location, Message: detail.Message})
+			}
+		}
+		return p
+	}
+}
+
+func newProblem(status int, code wire.Code, detail string) *Problem {
+	return &Problem{wire.Problem{Title: http.StatusText(status), Status: status, Code: code, Detail: detail}}
+}
+
+func invalid(faults ...wire.Fault) *Problem {
+	p := newProblem(http.StatusUnprocessableEntity, wire.CodeInvalidRequest, "The request cannot be run as it is. Each fault is listed in errors.")
+	p.Errors = faults
+	return p
+}
+
+// problemFor is the one mapping from errors to what a caller is told.
+func problemFor(err error) *Problem {
+	if p, ok := errors.AsType[*Problem](err); ok {
+		return p
+	}
+	if faulty, ok := errors.AsType[*validate.Error](err); ok {
+		p := invalid(faulty.Faults...)
+		p.Windows = faulty.Windows
+		return p
+	}
+	if syntax, ok := errors.AsType[*validate.SyntaxError](err); ok {
+		return newProblem(http.StatusBadRequest, wire.CodeMalformedJSON, syntax.Message)
+	}
+	if refusal, ok := errors.AsType[*reports.Refusal](err); ok {
+		p := newProblem(http.StatusTooManyRequests, refusal.Code, refusal.Message)
+		p.RetryAfter = max(1, seconds(refusal.RetryAfter))
+		return p
+	}
+	switch {
+	case errors.Is(err, tenants.ErrBadKey), errors.Is(err, tenants.ErrNoTenant):
+		return newProblem(http.StatusUnauthorized, wire.CodeUnauthenticated, "Send a key that has not been revoked, as Authorization: Bearer <key>.")
+	case errors.Is(err, reports.ErrNotFound):
+		return newProblem(http.StatusNotFound, wire.CodeNotFound, "There is no such report.")
+	case errors.Is(err, reports.ErrBadCursor):
+		return invalid(wire.Fault{Location: "query.cursor", Message: "must be the next_cursor of an earlier page"})
+	case errors.Is(err, reports.ErrIdempotencyMismatch):
+		p := invalid(wire.Fault{Location: idempotencyLocation, Message: "was used for another request in the last 24 hours; use a new key for each request"})
+		p.Code = wire.CodeIdempotencyMismatch
+		return p
+	case errors.Is(err, controldb.ErrUnavailable), errors.Is(err, storage.ErrUnavailable):
+		p := newProblem(http.StatusServiceUnavailable, wire.CodeUnavailable, "The service is unavailable for now. Accepted reports are safe.")
+		p.RetryAfter = outageWait
+		return p
+	default:
+		return newProblem(http.StatusInternalServerError, wire.CodeInternal, "The call failed. The operator's log has the cause.")
+	}
+}
+
+var outageLog = rate.Sometimes{Interval: 5 * time.Second}
+
+// explain gives the problem for err, sets its headers, and logs what the caller is not told.
+func explain(ctx context.Context, header http.Header, err error) *Problem {
+	p := problemFor(err)
+	if p.RetryAfter > 0 {
+		header.Set("Retry-After", strconv.Itoa(p.RetryAfter))
+	}
+	switch {
+	case p.Status == http.StatusUnauthorized:
+		header.Set("WWW-Authenticate", "Bearer")
+	case p.Status == http.StatusServiceUnavailable && ctx.Err() == nil:
+		outageLog.Do(func() { slog.Warn("call refused", "error", err) })
+	case p.Status == http.StatusInternalServerError:
+		slog.Error("call failed", "error", err)
+	}
+	return p
+}
+
+// refuse answers a request that does not reach huma.
+func refuse(w http.ResponseWriter, r *http.Request, err error) {
+	p := explain(r.Context(), w.Header(), err)
+	w.Header().Set("Content-Type", problemMediaType)
+	w.WriteHeader(p.Status)
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(p) // fails only if the caller has gone
+}

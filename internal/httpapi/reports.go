@@ -1,0 +1,144 @@
+package httpapi
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"regexp"
+	"strconv"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/spillway-reports/spillway/internal/reports"
+	"github.com/spillway-reports/spillway/wire"
+)
+
+const (
+	maxWaitSeconds = 30
+	removeTimeout  = 2 * time.Second
+)
+
+var waitPreference = regexp.MustCompile(`(?i)(?:^|,)\s*wait\s*=\s*"?(\d+)`)
+
+// WaitPreference is the header of RFC 7240. huma sees an embedded input only if its type is exported.
+type WaitPreference struct {
+	Prefer string `header:"Prefer" example:"wait=30" doc:"wait=N holds the answer until the report ends, for at most N seconds and at most 30."`
+}
+
+// ReportPath is the id in a report's path.
+type ReportPath struct {
+	ID string `path:"id"`
+}
+
+type getInput struct {
+	ReportPath
+	WaitPreference
+}
+
+type reportOutput struct {
+	RetryAfter string `header:"Retry-After" doc:"Seconds until it is worth polling, while the report is unfinished."`
+	Body       wire.Report
+}
+
+type listInput struct {
+	Status     string `query:"status" enum:"queued,running,succeeded,failed,canceled,expired"`
+	ScheduleID string `query:"schedule_id" pattern:"^[A-Za-z0-9_-]{1,64}$" patternDescription:"a schedule's id"`
+	Limit      int    `query:"limit" minimum:"1" maximum:"100" default:"20"`
+	Cursor     string `query:"cursor" doc:"The next_cursor of the page before."`
+}
+
+type listOutput struct{ Body wire.ReportList }
+
+func (a *API) routeReports(api huma.API) {
+	const one = reportsPath + "/{id}"
+	notFound := []int{http.StatusNotFound}
+	route(api, huma.Operation{
+		OperationID: "list-reports", Summary: "List reports, newest first", Method: http.MethodGet, Path: reportsPath,
+		RejectUnknownQueryParameters: true,
+	}, a.list)
+	route(api, huma.Operation{
+		OperationID: "get-report", Summary: "Get a report, and a link to its file", Method: http.MethodGet, Path: one, Errors: notFound,
+	}, a.get)
+	route(api, huma.Operation{
+		OperationID: "cancel-report", Summary: "Stop a report, unless it has finished", Method: http.MethodPost, Path: one + "/cancel", Errors: notFound,
+	}, a.cancel)
+	route(api, huma.Operation{
+		OperationID: "delete-report", Summary: "Cancel a report and remove its file", Method: http.MethodDelete, Path: one, Errors: notFound,
+	}, a.delete)
+}
+
+func (a *API) list(ctx context.Context, c *call, in *listInput) (*listOutput, error) {
+	list, err := a.Reports.List(ctx, c.TenantID, reports.Page{Status: wire.Status(in.Status), ScheduleID: in.ScheduleID, Cursor: in.Cursor, Limit: in.Limit})
+	return &listOutput{list}, err
+}
+
+func (a *API) get(ctx context.Context, c *call, in *getInput) (*reportOutput, error) {
+	report, err := a.Reports.Get(ctx, c.TenantID, in.ID)
+	if err == nil {
+		report, err = a.await(ctx, c, report, in.WaitPreference)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return a.show(ctx, c, report)
+}
+
+func (a *API) cancel(ctx context.Context, c *call, in *ReportPath) (*reportOutput, error) {
+	report, err := a.Reports.Cancel(ctx, c.TenantID, in.ID)
+	if err != nil {
+		return nil, err
+	}
+	return a.show(ctx, c, report)
+}
+
+func (a *API) delete(ctx context.Context, c *call, in *ReportPath) (*struct{}, error) {
+	objectKey, err := a.Reports.Delete(ctx, c.TenantID, in.ID)
+	if err == nil && objectKey != "" {
+		// Links that were already given out should stop working by the time of the answer.
+		ctx, cancel := context.WithTimeout(ctx, removeTimeout)
+		defer cancel()
+		if err := a.Store.Remove(ctx, objectKey); err != nil {
+			slog.Warn("file left for a sweeper to remove", "report", in.ID, "error", err)
+		}
+	}
+	return &struct{}{}, err
+}
+
+func (a *API) show(ctx context.Context, c *call, report *reports.Report) (*reportOutput, error) {
+	if err := a.addLink(ctx, c, report); err != nil {
+		return nil, err
+	}
+	return &reportOutput{RetryAfter: pollAfter(report), Body: report.Report}, nil
+}
+
+// await ignores a preference that it cannot read, as RFC 7240 asks.
+func (a *API) await(ctx context.Context, c *call, report *reports.Report, preference WaitPreference) (*reports.Report, error) {
+	match := waitPreference.FindStringSubmatch(preference.Prefer)
+	if match == nil {
+		return report, nil
+	}
+	asked, _ := strconv.Atoi(match[1]) // the largest int if it overflows
+	wait := min(asked, maxWaitSeconds)
+	c.header.Set("Preference-Applied", "wait="+strconv.Itoa(wait))
+
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(wait)*time.Second)
+	defer cancel()
+	defer context.AfterFunc(a.Serving, cancel)()
+	return a.Reports.Await(ctx, c.TenantID, report)
+}
+
+func (a *API) addLink(ctx context.Context, c *call, report *reports.Report) (err error) {
+	if result := report.Result; result != nil {
+		ttl := min(c.Plan.LinkTTL, time.Until(*report.ExpiresAt))
+		result.URL, result.URLExpiresAt, err = a.Store.Link(ctx, report.ObjectKey, result.Filename, ttl)
+	}
+	return err
+}
+
+func pollAfter(report *reports.Report) string {
+	if report.Status.Finished() {
+		return ""
+	}
+	return "1"
+}
