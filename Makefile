@@ -21,8 +21,9 @@ fuzz:
 	go test -run '^$$' -fuzz FuzzRequest -fuzztime $(FUZZTIME) ./internal/validate
 	go test -run '^$$' -fuzz FuzzAppend -fuzztime $(FUZZTIME) ./internal/pgvalue
 
+# ONLY=csv runs one case.
 bench: build servers
-	@go run ./bench $(BENCHFLAGS)
+	@go run ./bench -only "$(ONLY)" $(BENCHFLAGS)
 
 lint: bin/golangci-lint bin/sqlc
 	go vet ./...

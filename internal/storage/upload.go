@@ -46,6 +46,8 @@ type Upload struct {
 	parts []*minio.CompletePart
 
 	buffer *[partBytes]byte
+	// spare keeps sent parts' buffers for this upload, which the pool would not promise.
+	spare  chan *[partBytes]byte
 	filled int
 	size   int64
 	sha256 hash.Hash
@@ -59,13 +61,17 @@ type Object struct {
 
 // NewUpload starts an object. The caller must Close it.
 func (s *Store) NewUpload(ctx context.Context, key, contentType string) *Upload {
-	u := &Upload{store: s, key: key, contentType: contentType, buffer: newPartBuffer(), sha256: sha256.New()}
+	u := &Upload{store: s, key: key, contentType: contentType, spare: make(chan *[partBytes]byte, partsInFlight+1), sha256: sha256.New()}
+	u.buffer = u.nextBuffer()
 	u.ctx, u.cancel = context.WithCancelCause(ctx)
 	u.senders.SetLimit(partsInFlight)
 	return u
 }
 
-func newPartBuffer() *[partBytes]byte {
+func (u *Upload) nextBuffer() *[partBytes]byte {
+	if len(u.spare) > 0 {
+		return <-u.spare
+	}
 	buffer, _ := partBuffers.Get().(*[partBytes]byte)
 	return buffer
 }
@@ -79,7 +85,7 @@ func (u *Upload) Write(data []byte) (int, error) {
 			if err := u.sendPart(); err != nil {
 				return 0, err
 			}
-			u.buffer = newPartBuffer()
+			u.buffer = u.nextBuffer()
 		}
 		n := copy(u.buffer[u.filled:], rest)
 		u.filled, rest = u.filled+n, rest[n:]
@@ -101,7 +107,7 @@ func (u *Upload) sendPart() error {
 			u.cancel(err)
 			return err // the buffer is not reused, as the HTTP transport may still be reading it
 		}
-		partBuffers.Put(buffer)
+		u.spare <- buffer
 		return nil
 	})
 	return context.Cause(u.ctx)
@@ -192,6 +198,9 @@ func (u *Upload) Close() {
 	if u.buffer != nil {
 		partBuffers.Put(u.buffer)
 		u.buffer = nil
+	}
+	for len(u.spare) > 0 {
+		partBuffers.Put(<-u.spare)
 	}
 	if u.id != "" {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(u.ctx), time.Second)
