@@ -1,7 +1,7 @@
 BIN := $(CURDIR)/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: build demo dev test fuzz bench lint generate servers clean
+.PHONY: build demo dev test gameday fuzz bench lint generate servers test-servers clean
 
 build:
 	@CGO_ENABLED=0 go build -o bin/ ./cmd/...
@@ -13,8 +13,12 @@ dev: build servers
 	@bin/spillway dev
 
 # RACE=1 turns on the race detector, in the tests and in the programs they start.
-test: servers
+test: test-servers
 	go test $(if $(RACE),-race) -count=1 -timeout 20m ./...
+
+SEED ?= 1
+gameday: servers
+	go test -count=1 -timeout 30m -v -run '^TestGameday$$' ./e2e -gameday.full -gameday.seed $(SEED)
 
 FUZZTIME ?= 30s
 fuzz:
@@ -36,6 +40,9 @@ generate: bin/sqlc
 
 servers: bin/versitygw
 	@tools/install-servers.sh
+
+test-servers: bin/versitygw
+	@tools/install-servers.sh test
 
 # Each program under tools/ is pinned by its own module, apart from the product's dependencies.
 bin/%: tools/%/go.mod

@@ -1,5 +1,6 @@
 #!/bin/sh
 # Installs the servers that the demo and the tests start, where they are missing.
+# With the argument `test`, that includes what only the tests need.
 set -eu
 
 have() {
@@ -16,6 +17,7 @@ need() {
 }
 need initdb postgresql postgresql@17
 need redis-server redis-server redis
+[ "${1:-}" != test ] || need pgbouncer pgbouncer pgbouncer
 [ -n "$debian" ] || exit 0
 
 give_up() {

@@ -15,8 +15,9 @@ import (
 
 // document is a YAML file being read, and the faults found in it so far.
 type document struct {
-	name   string
-	faults []lineFault
+	name    string
+	anchors map[string]ast.Node
+	faults  []lineFault
 }
 
 type lineFault struct {
@@ -29,7 +30,7 @@ type value struct {
 	doc  *document
 	path string
 	data any      // nil if absent or empty
-	node ast.Node // nil if the value came through an alias or a merge
+	node ast.Node // nil if the value came through a merge
 	line int
 }
 
@@ -44,17 +45,26 @@ func parseDocument(name string, text []byte) (value, error) {
 	} else if err != nil {
 		return value{}, fmt.Errorf("%s: %w", name, err)
 	}
-	root := value{doc: &document{name: name}, data: data, line: 1}
+	root := value{doc: &document{name: name, anchors: map[string]ast.Node{}}, data: data, line: 1}
 	for _, doc := range file.Docs {
 		switch {
 		case doc.Body == nil || doc.Body.Type() == ast.DirectiveType:
 		case root.node == nil:
 			root.node = doc.Body
+			ast.Walk(root.doc, doc.Body)
 		default:
 			return value{}, fmt.Errorf("%s:%d: a second YAML document starts here; remove the --- before it", name, doc.Body.GetToken().Position.Line)
 		}
 	}
 	return root, nil
+}
+
+// Visit implements ast.Visitor, to collect the anchors.
+func (d *document) Visit(node ast.Node) ast.Visitor {
+	if anchor, ok := node.(*ast.AnchorNode); ok {
+		d.anchors[anchor.Name.String()] = anchor.Value
+	}
+	return d
 }
 
 func (d *document) err() error {
@@ -72,11 +82,19 @@ func (v value) fail(format string, args ...any) {
 
 func (v value) present() bool { return v.data != nil }
 
-// children gives the syntax beneath v, if it is written out here.
-func (v value) children() (pairs []*ast.MappingValueNode, items []ast.Node) {
+// syntax is where v is written out.
+func (v value) syntax() ast.Node {
 	switch node := v.node.(type) {
 	case *ast.AnchorNode:
-		return value{node: node.Value}.children()
+		return node.Value
+	case *ast.AliasNode:
+		return v.doc.anchors[node.Value.String()]
+	}
+	return v.node
+}
+
+func (v value) children() (pairs []*ast.MappingValueNode, items []ast.Node) {
+	switch node := v.syntax().(type) {
 	case *ast.MappingNode:
 		return node.Values, nil
 	case *ast.SequenceNode:
@@ -110,10 +128,14 @@ func (v value) keys(known ...string) []string {
 	}
 	var keys []string
 	for _, item := range mapping {
-		if key := fmt.Sprint(item.Key); len(known) > 0 && !slices.Contains(known, key) {
-			v.get(key).fail("unknown key; the keys here are %s", strings.Join(known, ", "))
-		} else if !slices.Contains(keys, key) {
+		switch key := fmt.Sprint(item.Key); {
+		case slices.Contains(keys, key): // it overrides a merged one
+		case len(known) == 0 || slices.Contains(known, key):
 			keys = append(keys, key)
+		case item.Value == nil:
+			v.get(key).fail("unknown key; if this follows a comma inside a value, put the value in quotes")
+		default:
+			v.get(key).fail("unknown key; the keys here are %s", strings.Join(known, ", "))
 		}
 	}
 	return keys
@@ -150,7 +172,7 @@ func (v value) text() string {
 		v.fail("must be one value; put it in quotes if it starts with a bracket or contains a colon")
 		return ""
 	}
-	if scalar, ok := v.node.(ast.ScalarNode); ok && v.node.Type() != ast.AliasType && v.node.Type() != ast.AnchorType {
+	if scalar, ok := v.syntax().(ast.ScalarNode); ok {
 		return scalar.GetToken().Value
 	}
 	return fmt.Sprint(v.data)

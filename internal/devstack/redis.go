@@ -16,7 +16,7 @@ type Redis struct {
 
 // StartRedis starts an empty server.
 func StartRedis(ctx context.Context) (*Redis, error) {
-	return startRedis(ctx, rand.Text(), nil, `save ""`)
+	return startRedis(ctx, rand.Text(), nil, `save ""`, "repl-diskless-sync-delay 0")
 }
 
 func startRedis(ctx context.Context, password string, args []string, directives ...string) (*Redis, error) {

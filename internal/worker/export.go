@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"runtime/debug"
@@ -21,9 +22,7 @@ import (
 func (w *Worker) run(ctx context.Context, a *reports.Attempt, claimedAt time.Time) (reports.Outcome, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	ctx, cancel := context.WithTimeoutCause(ctx, a.Plan.Timeout, &wire.Failure{
-		Code: wire.CodeTimeout, Message: fmt.Sprintf("The report ran for longer than %s, the plan's timeout. Ask for a shorter range.", a.Plan.Timeout),
-	})
+	ctx, cancel := context.WithTimeout(ctx, a.Plan.Timeout)
 	defer cancel()
 
 	job := source.Job{ReportID: a.ReportID, Attempt: int(a.Fence), Tenant: a.TenantID, Timeout: a.Plan.Timeout, MaxRows: a.Plan.MaxRows}
@@ -32,10 +31,17 @@ func (w *Worker) run(ctx context.Context, a *reports.Attempt, claimedAt time.Tim
 	defer w.keepLease(a, claimedAt, file.progress, stop)()
 
 	outcome, err := w.export(ctx, a, job, file)
-	if err != nil && ctx.Err() != nil {
-		err = context.Cause(ctx)
+	switch {
+	case err == nil || ctx.Err() == nil:
+		return outcome, err
+	case errors.Is(ctx.Err(), context.Canceled):
+		return outcome, context.Cause(ctx)
+	case w.SourceGate.Check(context.WithoutCancel(ctx)) != nil: // the time went on a source that hung
+		return outcome, fmt.Errorf("%w: it stopped answering", source.ErrInterrupted)
+	default:
+		return outcome, &wire.Failure{Code: wire.CodeTimeout, Message: fmt.Sprintf(
+			"The report ran for longer than %s, the plan's timeout. Ask for a shorter range.", a.Plan.Timeout)}
 	}
-	return outcome, err
 }
 
 func (w *Worker) export(ctx context.Context, a *reports.Attempt, job source.Job, file *file) (_ reports.Outcome, err error) {
