@@ -191,7 +191,8 @@ func (d *deployment) eventually(what string, holds func() bool) {
 
 // queries counts the report's transactions in the source.
 func (d *deployment) queries(reportID string) int {
-	return testenv.Value[int](d.t, d.source, "select count(*) from pg_stat_activity where application_name like 'spillway ' || $1 || '%'", reportID)
+	return testenv.Value[int](d.t, d.source,
+		"select count(*) from pg_stat_activity where datname = current_database() and application_name like 'spillway ' || $1 || '%'", reportID)
 }
 
 // stored leaves out the probe, which comes and goes.

@@ -166,13 +166,15 @@ func (w world) filter() (wire.Filter, string) {
 // report draws a request, and writes the COPY that gives the same bytes.
 func (w world) report(zone string) (wire.Request, string) {
 	request := wire.Request{Type: "facts", Timezone: zone, TimeField: w.pick(timeFields...), From: w.pick(w.days[:2]...), To: w.pick(w.days[1:]...)}
-	conditions := []string{"tenant = 'a'", "id <> 13",
-		fmt.Sprintf("%s::date between '%s' and '%s'", cmp.Or(asInstant[request.TimeField], request.TimeField), request.From, request.To)}
+	conditions := []string{
+		"tenant = 'a'", "id <> 13",
+		fmt.Sprintf("%s::date between '%s' and '%s'", cmp.Or(asInstant[request.TimeField], request.TimeField), request.From, request.To),
+	}
 	for range rapid.IntRange(0, 2).Draw(w.T, "filters") {
 		filter, sql := w.filter()
 		request.Filters, conditions = append(request.Filters, filter), append(conditions, sql)
 	}
-	request.Columns = append(rapid.Permutation(fields).Draw(w.T, "columns")[rapid.IntRange(0, 9).Draw(w.T, "dropped"):], "id")
+	request.Columns = rapid.Permutation(append([]string{"id"}, fields...)).Draw(w.T, "columns")[rapid.IntRange(0, 9).Draw(w.T, "dropped"):]
 	var outputs []string
 	for _, column := range request.Columns {
 		outputs = append(outputs, cmp.Or(asWritten[column], column)+" as "+column)

@@ -161,8 +161,8 @@ func TestCapsAndErrorsFailAReportOnceAndLeaveNothing(t *testing.T) {
 	birch.expectFailure(birch.submit(until("06")), wire.CodeTooLarge, 1)
 	large.expectFailure(large.submit(heldReport), wire.CodeTooLarge, 1)
 	slow.expectFailure(slow.submit(heldReport), wire.CodeTimeout, 1)
-	failure := acme.expectFailure(acme.submit(`{"type":"broken"}`), wire.CodeInternal, 1)
-	equal(t, "what the tenant is told", failure.Message, "The report could not be made. The operator's log has the cause.")
+	message := acme.expectFailure(acme.submit(`{"type":"broken"}`), wire.CodeInternal, 1)
+	equal(t, "what the tenant is told", message, "The report could not be made. The operator's log has the cause.")
 	d.eventually("nothing is left of the failures", func() bool { return d.holds(2, 0) && d.queries("rep_") == 0 })
 }
 

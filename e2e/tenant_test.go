@@ -161,13 +161,13 @@ func (c *tenant) expectFirstHours(id string) {
 	c.expectFile(id, firstHoursOf[c.id], 1)
 }
 
-func (c *tenant) expectFailure(id string, code wire.Code, attempts int) *wire.Failure {
+func (c *tenant) expectFailure(id string, code wire.Code, attempts int) (message string) {
 	c.t.Helper()
 	report := c.wait(id)
 	if report.Status != wire.StatusFailed || report.Error.Code != code || report.Result != nil || report.Attempts != attempts {
 		c.t.Fatalf("got %s with %v after %d attempts, want %s after %d", report.Status, report.Error, report.Attempts, code, attempts)
 	}
-	return report.Error
+	return report.Error.Message
 }
 
 // hold starts a held report, and returns once it has gone silent with its upload, if any, open.

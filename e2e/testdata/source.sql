@@ -17,4 +17,4 @@ create view held as
 select tenant, n, repeat('x', 1000) as padding from holds, generate_series(1, rows) n where n < rows or await_release(tenant);
 
 -- A `fatal` report loses its connection every time.
-create view fatal as select tenant, id from orders where pg_terminate_backend(pg_backend_pid()) and pg_sleep(1) is null;
+create view fatal as select tenant, id from orders where case when pg_terminate_backend(pg_backend_pid()) then pg_sleep(1) is null end;

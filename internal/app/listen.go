@@ -15,7 +15,7 @@ const drainTimeout = 10 * time.Second
 
 // serve answers on address until stop is called, which lets the calls under way finish.
 func serve(setting, address string, handler http.Handler) (stop func(), err error) {
-	listener, err := net.Listen("tcp", address)
+	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", address)
 	if err != nil {
 		return nil, blame(setting, err)
 	}

@@ -74,9 +74,14 @@ func showTenant(cmd *cobra.Command, db *controldb.DB, args []string) error {
 		return err
 	}
 	return printTable(cmd.OutOrStdout(), [][]any{
-		{"id", tenant.ID}, {"plan", tenant.Plan}, {"created", tenant.CreatedAt}, {"keys", tenant.LiveKeys},
-		{"queued", tenant.Queued}, {"running", tenant.Running},
-		{"reports today", tenant.ReportsToday}, {"bytes today", humanize.IBytes(uint64(tenant.BytesToday))},
+		{"id", tenant.ID},
+		{"plan", tenant.Plan},
+		{"created", tenant.CreatedAt},
+		{"keys", tenant.LiveKeys},
+		{"queued", tenant.Queued},
+		{"running", tenant.Running},
+		{"reports today", tenant.ReportsToday},
+		{"bytes today", humanize.IBytes(uint64(tenant.BytesToday))},
 	})
 }
 

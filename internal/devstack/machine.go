@@ -1,6 +1,7 @@
 package devstack
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -50,7 +51,7 @@ func FreeAddr() (string, error) {
 		if _, given := portsGiven.LoadOrStore(addr, true); given {
 			continue
 		}
-		if listener, err := net.Listen("tcp", addr); err == nil {
+		if listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", addr); err == nil {
 			return addr, listener.Close()
 		}
 	}

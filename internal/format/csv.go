@@ -12,7 +12,7 @@ import (
 )
 
 // CSVDelimiters occur in no number or time, so only text ever needs quotes.
-const CSVDelimiters = ",;\t|"
+var CSVDelimiters = []string{",", ";", "\t", "|"}
 
 // flushBytes is small enough that the bytes are still in the CPU's cache when they are hashed.
 const flushBytes = 64 << 10

@@ -65,7 +65,8 @@ func (q *Queue) Run(ctx context.Context) {
 		case send := <-q.outbox:
 			q.deliver(send)
 		case <-ctx.Done():
-			for len(q.outbox) > 0 && q.deliver(<-q.outbox) {
+			for sent := true; sent && len(q.outbox) > 0; {
+				sent = q.deliver(<-q.outbox)
 			}
 			return
 		}

@@ -3,6 +3,8 @@ package queue
 import (
 	"context"
 	"sync"
+
+	"github.com/spillway-reports/spillway/internal/bulkhead"
 )
 
 const wakeChannel = "spillway:changed"
@@ -17,14 +19,18 @@ func (q *Queue) Watch(reportID string) (changed <-chan struct{}, stop func()) {
 	return q.watchers.add(reportID)
 }
 
-// listen passes announcements to the watchers. The subscription reconnects by itself.
+// listen passes announcements to the watchers. stop must be called after ctx has ended.
 func (q *Queue) listen(ctx context.Context) (stop func()) {
 	subscription := q.redis.Subscribe(ctx)
 	var listening sync.WaitGroup
 	listening.Go(func() {
 		_ = subscription.Subscribe(ctx, wakeChannel) // remembered even if Redis is down now
-		for message := range subscription.Channel() {
-			q.watchers.wake(message.Payload)
+		for ctx.Err() == nil {
+			if message, err := subscription.ReceiveMessage(ctx); err == nil {
+				q.watchers.wake(message.Payload)
+			} else {
+				bulkhead.Sleep(ctx, pauseAfterError)
+			}
 		}
 	})
 	return func() {

@@ -77,11 +77,11 @@ type Page struct {
 // List gives the newest reports first. Reports made meanwhile do not shift later pages.
 func (s *Service) List(ctx context.Context, tenantID string, page Page) (wire.ReportList, error) {
 	list := wire.ReportList{Reports: []wire.Report{}}
-	before, err := int64(math.MaxInt64), error(nil)
-	if page.Cursor != "" {
-		if before, err = strconv.ParseInt(page.Cursor, 10, 64); err != nil || before < 1 {
-			return list, ErrBadCursor
-		}
+	before, err := strconv.ParseInt(page.Cursor, 10, 64)
+	if page.Cursor == "" {
+		before = math.MaxInt64
+	} else if err != nil || before < 1 {
+		return list, ErrBadCursor
 	}
 	rows, err := controldb.Get(ctx, s.db, func(ctx context.Context, q *sqlgen.Queries) ([]sqlgen.Report, error) {
 		most := int32(page.Limit + 1)

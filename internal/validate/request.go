@@ -128,8 +128,8 @@ func (r *request) readFormat(fields map[string]*node) {
 		EscapeFormulas: new(r.boolean(csv["escape_formulas"], true)),
 	}
 	if delimiter, ok := r.text(csv["delimiter"], maxValueLength); ok {
-		if r.Request.CSV.Delimiter = delimiter; len(delimiter) != 1 || !strings.Contains(format.CSVDelimiters, delimiter) {
-			r.fault(csv["delimiter"], `%s is not allowed here; use one of "," ";" "\t" "|"`, quote(delimiter))
+		if r.Request.CSV.Delimiter = delimiter; !slices.Contains(format.CSVDelimiters, delimiter) {
+			r.fault(csv["delimiter"], "%s is not allowed here; use one of %q", quote(delimiter), format.CSVDelimiters)
 		}
 	}
 }

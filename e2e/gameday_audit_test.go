@@ -1,0 +1,102 @@
+package e2e_test
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spillway-reports/spillway/internal/testenv"
+	"github.com/spillway-reports/spillway/wire"
+)
+
+// endingsSQL records each time a report enters or leaves a final state, or has its result changed.
+const endingsSQL = `create table endings (id text);
+	create function record_ending() returns trigger language plpgsql as $$ begin insert into public.endings values (new.id); return null; end $$;
+	create trigger record_ending after update on spillway.reports for each row
+		when (old.finished_at is not null or new.finished_at is not null) execute function record_ending()`
+
+func (g *gameday) audit(accepted []order, goroutinesBefore int) {
+	count := func(sql string) int { return testenv.Value[int](g.t, g.control, sql) }
+	testenv.Eventually(g.t, 5*time.Minute, "every report has ended", func() bool {
+		return count("select count(*) from spillway.reports where finished_at is null") == 0
+	})
+	equal(g.t, "reports recorded", count("select count(*) from spillway.reports"), len(accepted))
+	equal(g.t, "reports that ended exactly once", count("select count(*) from (select from endings group by id having count(*) = 1) once"), len(accepted))
+
+	outcomes, files, bytes := map[string]int{}, []string{}, map[string]int64{}
+	for _, o := range accepted {
+		report := g.auditReport(o)
+		if outcomes[fmt.Sprintf("%s on attempt %d", report.Status, report.Attempts)]++; report.Result != nil {
+			files, bytes[o.tenant.id] = append(files, report.ID), bytes[o.tenant.id]+report.Result.Bytes
+		}
+	}
+	g.t.Logf("%d reports accepted: %v", len(accepted), outcomes)
+	equal(g.t, "nine in ten succeeded", len(files)*10 >= len(accepted)*9, true)
+
+	for _, c := range g.load.tenants {
+		reports := len(slices.DeleteFunc(slices.Clone(accepted), func(o order) bool { return o.tenant != c }))
+		equal(g.t, c.id+"'s usage", testenv.Value[string](g.t, g.control,
+			"select concat(sum(reports), ' ', sum(bytes)) from spillway.usage where tenant_id = $1", c.id), fmt.Sprint(reports, bytes[c.id]))
+	}
+	g.auditStore(files)
+	g.auditProcesses(goroutinesBefore)
+}
+
+func (g *gameday) auditReport(o order) wire.Report {
+	report := o.tenant.get(o.reportID)
+	switch {
+	case report.Status == wire.StatusSucceeded:
+		code := "code"
+		if o.request.Type == "wide" {
+			code = "repeat(code, 500) as code"
+		}
+		hash := sha256.New()
+		selected, err := g.source.PgConn().CopyTo(g.t.Context(), hash, fmt.Sprintf(
+			"copy (select id, day, %s from sales where tenant = '%s' and day between '%s' and '%s' order by day, id) to stdout (format csv, header)",
+			code, o.tenant.id, o.request.From, o.request.To))
+		testenv.Check(g.t, err)
+		equal(g.t, report.ID, fmt.Sprint(report.Result.Rows, report.Result.SHA256), fmt.Sprintf("%d%x", selected.RowsAffected(), hash.Sum(nil)))
+		testenv.Check(g.t, o.tenant.client().Download(g.t.Context(), &report, io.Discard))
+	case report.Status == wire.StatusCanceled && o.cancel:
+	case report.Status == wire.StatusFailed && report.Attempts == 3: // three faults in a row caught it
+	default:
+		g.t.Errorf("%s is %s with %v after %d attempts", report.ID, report.Status, report.Error, report.Attempts)
+	}
+	return report
+}
+
+func (g *gameday) auditStore(files []string) {
+	// The last pass over each discarded key is an hour away.
+	g.eventually("all garbage is collected", func() bool {
+		testenv.Exec(g.t, g.control, "update spillway.garbage set due_at = now() where due_at > now() + interval '1 minute'")
+		return testenv.Value[int](g.t, g.control, "select count(*) from spillway.garbage") == 0
+	})
+	objects, uploads := g.stored()
+	for i, key := range objects {
+		objects[i], _, _ = strings.Cut(strings.TrimPrefix(key, g.env["SPILLWAY_S3_PREFIX"]), "-")
+	}
+	equal(g.t, "stored objects", fmt.Sprint(slices.Sorted(slices.Values(objects))), fmt.Sprint(slices.Sorted(slices.Values(files))))
+	equal(g.t, "open uploads", fmt.Sprint(uploads), "[]")
+	g.t.Logf("%d objects for %d files, and %d open uploads", len(objects), len(files), len(uploads))
+}
+
+func (g *gameday) auditProcesses(goroutinesBefore int) {
+	const sourcePools, controlPools = 2 * 6, 4 * 10
+	connections := func(condition string) string {
+		return "select count(*) from pg_stat_activity where application_name like 'spillway%' and " + condition
+	}
+	source, control := testenv.Value[int](g.t, g.source, connections("true")), testenv.Value[int](g.t, g.control, connections("true"))
+	equal(g.t, "connections are within the pools", source <= sourcePools && control <= controlPools, true)
+	equal(g.t, "source transactions", testenv.Value[int](g.t, g.source, connections("state <> 'idle'")), 0)
+	equal(g.t, "stuck control transactions", testenv.Value[int](g.t, g.control, connections("xact_start < now() - interval '5 seconds'")), 0)
+
+	// Each idle connection to a store holds two goroutines, and a worker keeps up to 16.
+	const idleConnections = 2 * 2 * 16
+	http.DefaultClient.CloseIdleConnections()
+	g.eventually("the goroutines are back to their number", func() bool { return g.goroutines() <= goroutinesBefore+idleConnections })
+	g.t.Logf("%d source and %d control connections; %d goroutines, and %d before the faults", source, control, g.goroutines(), goroutinesBefore)
+}
