@@ -67,11 +67,13 @@ func Main(m *testing.M) int {
 			stop()
 		}
 	}
-	// Idle HTTP connections, the fuzzing engine and caches' janitors are not ours to end.
+	// Idle HTTP connections, the fuzzing engine, caches' janitors and toxiproxy's severed links are not ours to end.
 	if err := goleak.Find(
 		goleak.IgnoreAnyFunction("net/http.(*persistConn).readLoop"), goleak.IgnoreAnyFunction("net/http.(*persistConn).writeLoop"),
 		goleak.IgnoreAnyFunction("os/signal.NotifyContext.func1"),
 		goleak.IgnoreAnyFunction("github.com/maypok86/otter/v2.periodicCleanUp[...]"),
+		goleak.IgnoreAnyFunction("github.com/Shopify/toxiproxy/v2.(*ToxicLink).read"),
+		goleak.IgnoreAnyFunction("github.com/Shopify/toxiproxy/v2/toxics.(*ToxicStub).Run"),
 	); err != nil && code == 0 {
 		fmt.Fprintln(os.Stderr, err)
 		return 1
