@@ -18,7 +18,7 @@ test: test-servers
 
 SEED ?= 1
 gameday: servers
-	go test -count=1 -timeout 30m -v -run '^TestGameday$$' ./e2e -gameday.full -gameday.seed $(SEED)
+	go test -count=1 -timeout 30m -v -run '^TestGameday' ./e2e -gameday.full -gameday.seed $(SEED)
 
 FUZZTIME ?= 30s
 fuzz:

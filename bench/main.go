@@ -31,8 +31,13 @@ func main() {
 }
 
 func run(ctx context.Context) error {
+	if os.Getenv(bareVariable) != "" {
+		return serveBare(ctx)
+	}
 	chosen := slices.DeleteFunc(cases, func(c benchCase) bool { return *only != "" && c.name != *only })
-	if len(chosen) == 0 {
+	if *only == "flood" {
+		*rows = 1
+	} else if len(chosen) == 0 {
 		return fmt.Errorf("there is no case called %s", *only)
 	}
 	fmt.Fprintf(os.Stderr, "Loading %d rows.\n", *rows)
@@ -40,6 +45,12 @@ func run(ctx context.Context) error {
 	defer r.close()
 	if err := r.start(ctx, *rows); err != nil {
 		return err
+	}
+	if *only == "" || *only == "flood" {
+		line, err := r.compareFlood(ctx, *pairs)
+		if fmt.Println(line); err != nil || len(chosen) == 0 {
+			return err
+		}
 	}
 
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
@@ -78,23 +89,24 @@ func (r *rig) compare(ctx context.Context, c benchCase, pairs int) (string, erro
 			}
 		}
 	}
-	median := func(format string, of func(ours, theirs sample) float64) string {
+	figure := func(format string, of func(ours, theirs sample) float64) string {
 		values := make([]float64, pairs)
 		for i := range values {
 			values[i] = of(ours[1+i], theirs[1+i])
 		}
-		slices.Sort(values)
-		return fmt.Sprintf(format, values[pairs/2])
+		return fmt.Sprintf(format, median(values))
 	}
 	peerWall, speedUp, peerCPU := "skipped", "-", "-"
 	if r.mc != "" {
-		peerWall = median("%.3f", func(_, t sample) float64 { return t.wall })
-		speedUp = median("%.2fx", func(o, t sample) float64 { return t.wall / o.wall })
-		peerCPU = median("%.2f", func(_, t sample) float64 { return t.database })
+		peerWall = figure("%.3f", func(_, t sample) float64 { return t.wall })
+		speedUp = figure("%.2fx", func(o, t sample) float64 { return t.wall / o.wall })
+		peerCPU = figure("%.2f", func(_, t sample) float64 { return t.database })
 	}
 	return fmt.Sprintf("%s\t%d\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%.0f", c.name, expected.rows,
-		median("%.3f", func(o, _ sample) float64 { return o.wall }), peerWall, speedUp,
-		median("%.2f", func(o, _ sample) float64 { return o.database }), peerCPU,
-		median("%.2f", func(o, _ sample) float64 { return o.worker }),
-		median("%.2f", func(o, _ sample) float64 { return o.store }), peakMegabytes(r.worker.PID())), nil
+		figure("%.3f", func(o, _ sample) float64 { return o.wall }), peerWall, speedUp,
+		figure("%.2f", func(o, _ sample) float64 { return o.database }), peerCPU,
+		figure("%.2f", func(o, _ sample) float64 { return o.worker }),
+		figure("%.2f", func(o, _ sample) float64 { return o.store }), peakMegabytes(r.worker.PID())), nil
 }
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }

@@ -56,19 +56,35 @@ func (r *rig) start(ctx context.Context, rows int) (err error) {
 	}
 	r.env = r.stack.Env(r.stack.Postgres.URL("postgres"), sourceURL, configPath)
 
-	var key []byte
-	for _, args := range [][]string{{"migrate"}, {"tenant", "create", tenant}, {"key", "create", tenant}} {
-		cmd := exec.CommandContext(ctx, "spillway", args...)
-		cmd.Env = devstack.Environ(r.env)
-		if key, err = cmd.Output(); err != nil {
-			return fmt.Errorf("%s: %w", cmd, err)
-		}
+	if _, err := r.spillway(ctx, "migrate"); err != nil {
+		return err
+	}
+	key, err := r.createTenant(ctx, tenant, "default")
+	if err != nil {
+		return err
 	}
 	if r.api, err = devstack.StartProgram(ctx, "api", r.env); err != nil {
 		return err
 	}
-	r.client = client.New(r.api.URL(), string(bytes.TrimSpace(key)))
+	r.client = client.New(r.api.URL(), key)
 	return nil
+}
+
+func (r *rig) spillway(ctx context.Context, args ...string) (string, error) {
+	cmd := exec.CommandContext(ctx, "spillway", args...)
+	cmd.Env = devstack.Environ(r.env)
+	out, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", cmd, err)
+	}
+	return strings.TrimSpace(string(out)), nil
+}
+
+func (r *rig) createTenant(ctx context.Context, id, plan string) (key string, err error) {
+	if _, err := r.spillway(ctx, "tenant", "create", id, "--plan", plan); err != nil {
+		return "", err
+	}
+	return r.spillway(ctx, "key", "create", id)
 }
 
 // findMinioClient does not take Midnight Commander, which is also called mc.

@@ -25,3 +25,6 @@ plans:
     reads_per_minute: 100000
     bytes_per_day: 10TiB
     download_bytes_per_day: 10TiB
+    stored_bytes: 10TiB
+  limited:
+    submissions_per_minute: 1

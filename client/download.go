@@ -31,6 +31,9 @@ func (c *Client) Download(ctx context.Context, report *wire.Report, w io.Writer)
 	if err := unlessSucceeded(report); err != nil {
 		return err
 	}
+	if report.Result.URL == "" {
+		return fmt.Errorf("the download quota is used up until %s", report.Result.URLAvailableAt.Format(time.RFC3339))
+	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, report.Result.URL, nil)
 	if err != nil {
 		return err

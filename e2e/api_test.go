@@ -41,8 +41,10 @@ func TestBadInputIsRefusedWithItsCauseAndCreatesNothing(t *testing.T) {
 		{"POST /api/reports", `{"type":"orders","from":"9999-12-31","to":"9999-12-31"}`, "", 422, wire.CodeInvalidRequest, "body.to"},
 		{"POST /api/reports", firstHours, "Idempotency-Key: \xff", 422, wire.CodeInvalidRequest, "header.Idempotency-Key"},
 		{"POST /api/reports", firstHours, "Idempotency-Key: " + strings.Repeat("k", 256), 422, wire.CodeInvalidRequest, "1 to 255"},
-		{"POST /api/reports?dry_run=perhaps", firstHours, "", 422, wire.CodeInvalidRequest, "query.dry_run"},
-		{"POST /api/reports?dryrun=true", firstHours, "", 422, wire.CodeInvalidRequest, "query.dryrun"},
+		{"POST /api/reports?dry_run=perhaps", firstHours, "", 422, wire.CodeInvalidRequest, "use true or false"},
+		{"POST /api/reports?dry_run=true%", firstHours, "", 422, wire.CodeInvalidRequest, "percent-encode"},
+		{"POST /api/reports?dry_run=false&dry_run=true", firstHours, "", 422, wire.CodeInvalidRequest, "more than once"},
+		{"POST /api/reports?dryrun=true", firstHours, "", 422, wire.CodeInvalidRequest, "the parameters are dry_run"},
 		{"GET /api/reports?limit=0", "", "", 422, wire.CodeInvalidRequest, "query.limit"},
 		{"GET /api/reports?limit=99999999999999999999", "", "", 422, wire.CodeInvalidRequest, "query.limit"},
 		{"GET /api/reports?status=done", "", "", 422, wire.CodeInvalidRequest, "succeeded"},
@@ -146,8 +148,8 @@ func TestTheAPIDescribesItselfAndItsDatasetsButNotTheSource(t *testing.T) {
 	described := decode[struct {
 		Paths map[string]map[string]operation
 	}](send(t, "GET", d.api.URL()+"/openapi.json", ""), 200)
-	equal(t, "paths", fmt.Sprint(slices.Sorted(maps.Keys(described.Paths))), "[/api/report-types /api/reports /api/reports/{id} /api/reports/{id}/cancel]")
+	equal(t, "paths", fmt.Sprint(slices.Sorted(maps.Keys(described.Paths))), "[/api/report-types /api/reports /api/reports/{id} /api/reports/{id}/cancel /api/usage]")
 	submit := described.Paths["/api/reports"]["post"]
 	equal(t, "the body is described", submit.RequestBody.Required, true)
-	equal(t, "answers", fmt.Sprint(slices.Sorted(maps.Keys(submit.Responses))), "[200 202 400 401 413 415 422 429 500 503]")
+	equal(t, "answers", fmt.Sprint(slices.Sorted(maps.Keys(submit.Responses))), "[200 202 400 401 403 413 415 422 429 500 503]")
 }

@@ -25,7 +25,7 @@ func TestAnOperatorManagesTenantsAndKeys(t *testing.T) {
 	d.startAPI()
 	d.spillway("tenant", "create", "acme", "--plan", "pro")
 	first, second := d.spillway("key", "create", "acme", "--name", "billing"), d.spillway("key", "create", "acme")
-	matches(t, first, `^spw_[a-z2-7]{52}\n$`)
+	matches(t, first, `^spw_[0-9a-f]{8}[a-z2-7]{52}\n$`)
 	one, other := &tenant{d, "acme", strings.TrimSpace(first)}, &tenant{d, "acme", strings.TrimSpace(second)}
 	equal(t, "keys stored only as hashes", testenv.Value[int](t, d.control,
 		"select count(*) from spillway.api_keys k where sha256 = sha256($1::text::bytea) and strpos(k::text, substr($1, 5)) = 0", one.key), 1)
@@ -35,7 +35,7 @@ func TestAnOperatorManagesTenantsAndKeys(t *testing.T) {
 	matches(t, accepted.header.Get("RateLimit-Policy"), `q=50`)
 	matches(t, d.spillway("key", "list", "acme"), report.CreatedBy+` +acme +billing +\S+ +-\n`)
 	matches(t, d.spillway("tenant", "list"), `\nacme +pro `)
-	matches(t, d.spillway("tenant", "show", "acme"), `(?s)keys +2\nqueued +1\n.*reports today +1\n`)
+	matches(t, d.spillway("tenant", "show", "acme"), `(?s)keys +2\nqueued +1\n.*reports_per_day +1 of 60\n`)
 
 	for c, name := range map[*tenant]string{one: report.CreatedBy, other: other.key} {
 		c.get(report.ID)
@@ -96,9 +96,9 @@ func TestABadSettingStopsAProgramWithItsCause(t *testing.T) {
 
 const clinicSQL = `
 create table "Visit" (id serial primary key, "clinicId" int, "seenAt" date, "createdAt" timestamp, fee numeric(8,2), "a, b: c" text[],
-	"passwordHash" text, reset_token text, api_key text, token_sent_at timestamptz, scan bytea, shipping text, "null" boolean);
+	"passwordHash" text, reset_token text, api_key text, stripe_key text, refreshtokens text, token_sent_at timestamptz, scan bytea, shipping text, "null" boolean);
 create table charge (visit_id int references "Visit", line int, amount money, primary key (visit_id, line));
-insert into "Visit" values (1, 7, '2026-01-02', '2026-01-01 10:00', 20, '{x}', 'h', 't', 'k', null, 'b', 'post', true);
+insert into "Visit" values (1, 7, '2026-01-02', '2026-01-01 10:00', 20, '{x}', 'h', 't', 'k', 'k', 't', null, 'b', 'post', true);
 insert into "Visit" values (2, 8, '2026-01-02');
 insert into charge values (1, 2, 5.5), (1, 1, 14.5), (2, 1, 99);`
 

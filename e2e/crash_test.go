@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"fmt"
 	"strings"
 	"syscall"
 	"testing"
@@ -38,11 +39,13 @@ func TestAWorkerKilledBetweenTakingATaskAndClaimingLosesNothing(t *testing.T) {
 	d.startAPI()
 	control, through := d.proxy("SPILLWAY_DATABASE_URL", d.Postgres.Addr)
 	victim, acme, redis := d.startWorker(through), d.tenant("acme"), d.redis(d.Redis.URL())
-	acme.expectFirstHours(acme.submit(firstHours))
-
-	control.Hang()
-	id := acme.submit(firstHours)
-	d.eventually("the task is taken", func() bool {
+	var id string
+	d.eventually("a task is taken, and its claim hangs", func() bool {
+		control.Mend()
+		acme.wait(acme.submit(firstHours))
+		control.Hang()
+		id = acme.submit(firstHours)
+		time.Sleep(200 * time.Millisecond)
 		return redis.HGet(t.Context(), "asynq:{spillway-normal}:t:"+id+":1", "state").Val() == "active"
 	})
 	victim.Kill()
@@ -71,6 +74,29 @@ func TestAFrozenWorkersQueryIsEndedAndItPublishesNothing(t *testing.T) {
 	d.eventually("only the published file is stored", func() bool { return d.holds(1, 0) })
 	equal(t, "when it finished", *acme.get(id).FinishedAt, *before.FinishedAt)
 	acme.expectFile(id, heldFile(manyRows), 2)
+}
+
+func TestAWorkerFrozenWithItsFileWrittenPublishesNothing(t *testing.T) {
+	t.Parallel()
+	d := deploy(t, setup{})
+	store, through := d.proxyTo("store")
+	d.startAPI()
+	frozen, acme := d.startWorker(through), d.tenant("acme")
+	id := acme.hold(1000)
+	store.Throttle(300)
+	acme.release()
+	d.eventually("only the upload is left", func() bool { return d.queries(id) == 0 })
+	time.Sleep(300 * time.Millisecond) // for it to begin
+	frozen.Signal(syscall.SIGSTOP)
+	testenv.Exec(t, d.control, "update spillway.reports set lease_until = now()")
+	d.startWorker()
+	published, _ := acme.download(id)
+
+	frozen.Signal(syscall.SIGCONT)
+	d.eventually("the stale attempt ends", func() bool { return strings.Contains(frozen.Log(), "after its report had moved on") })
+	d.eventually("only the published file is stored", func() bool { return d.holds(1, 0) })
+	again, file := acme.download(id)
+	equal(t, "the result", fmt.Sprint(again.FinishedAt, file), fmt.Sprint(published.FinishedAt, heldFile(1000)))
 }
 
 func TestAWorkerThatCannotRenewStopsItsQueryBeforeTheLeaseEnds(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -81,11 +82,19 @@ func writeFile(t *testing.T, text string) string {
 	return path
 }
 
-func ownPostgres(t *testing.T) *devstack.Postgres {
-	server, err := devstack.StartPostgres(t.Context(), testenv.PostgresSettings...)
+func ownPostgres(t *testing.T, settings ...string) *devstack.Postgres {
+	server, err := devstack.StartPostgres(t.Context(), slices.Concat(testenv.PostgresSettings, settings)...)
 	testenv.Check(t, err)
 	t.Cleanup(server.Close)
 	return server
+}
+
+// startStandby gives the URL of the source on a new standby.
+func (d *deployment) startStandby(primary *devstack.Postgres, settings ...string) string {
+	standby, err := primary.StartStandby(d.t.Context(), slices.Concat(testenv.PostgresSettings, settings)...)
+	testenv.Check(d.t, err)
+	d.t.Cleanup(standby.Close)
+	return strings.Replace(d.env["SPILLWAY_SOURCE_URL"], primary.Addr, standby.Addr, 1)
 }
 
 func ownS3(t *testing.T) *devstack.S3 {
@@ -115,7 +124,7 @@ func (d *deployment) start(name string, variables env) *devstack.Program {
 	testenv.Check(d.t, err)
 	d.t.Cleanup(func() {
 		program.Stop()
-		if log := program.Log(); d.t.Failed() || strings.Contains(log, "DATA RACE") || strings.Contains(log, "panic") || strings.Contains(log, "call failed") {
+		if log := program.Log(); d.t.Failed() || strings.Contains(log, "DATA RACE") || strings.Contains(log, "panic") || strings.Contains(log, "call failed") || strings.Contains(log, "can't scan") {
 			d.t.Errorf("the log of %s ends:\n%s", name, log[max(0, len(log)-6000):])
 		}
 		program.Close()
@@ -216,9 +225,9 @@ func metric(t *testing.T, program *devstack.Program, series string) int {
 	if match == nil {
 		return 0
 	}
-	value, err := strconv.Atoi(match[1])
+	value, err := strconv.ParseFloat(match[1], 64)
 	testenv.Check(t, err)
-	return value
+	return int(value)
 }
 
 func breakerIsOpen(t *testing.T, program *devstack.Program, dependency string) bool {

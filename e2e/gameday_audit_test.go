@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -35,12 +34,15 @@ func (g *gameday) audit(accepted []order, goroutinesBefore int) {
 		}
 	}
 	g.t.Logf("%d reports accepted: %v", len(accepted), outcomes)
-	equal(g.t, "nine in ten succeeded", len(files)*10 >= len(accepted)*9, true)
+	equal(g.t, "at most one in a hundred failed", outcomes["failed on attempt 3"]*100 <= len(accepted), true)
 
 	for _, c := range g.load.tenants {
-		reports := len(slices.DeleteFunc(slices.Clone(accepted), func(o order) bool { return o.tenant != c }))
+		usage := decode[wire.Usage](c.call("GET", "/api/usage", ""), 200)
+		equal(g.t, c.id+"'s stored bytes", int64(usage.StoredBytes.Used), bytes[c.id])
 		equal(g.t, c.id+"'s usage", testenv.Value[string](g.t, g.control,
-			"select concat(sum(reports), ' ', sum(bytes)) from spillway.usage where tenant_id = $1", c.id), fmt.Sprint(reports, bytes[c.id]))
+			"select concat(sum(reports), ' ', sum(bytes), ' ', sum(compute)) from spillway.usage where tenant_id = $1", c.id),
+			testenv.Value[string](g.t, g.control, `select concat(count(*) filter (where coalesce(error_code, '') not like '%unavailable'), ' ', $2::int8, ' ', sum(compute))
+				from spillway.reports where tenant_id = $1`, c.id, bytes[c.id]))
 	}
 	g.auditStore(files)
 	g.auditProcesses(goroutinesBefore)
@@ -62,7 +64,7 @@ func (g *gameday) auditReport(o order) wire.Report {
 		equal(g.t, report.ID, fmt.Sprint(report.Result.Rows, report.Result.SHA256), fmt.Sprintf("%d%x", selected.RowsAffected(), hash.Sum(nil)))
 		testenv.Check(g.t, o.tenant.client().Download(g.t.Context(), &report, io.Discard))
 	case report.Status == wire.StatusCanceled && o.cancel:
-	case report.Status == wire.StatusFailed && report.Attempts == 3: // three faults in a row caught it
+	case report.Status == wire.StatusFailed && report.Attempts == 3 && report.Error.Code != wire.CodeTimeout: // three faults in a row caught it
 	default:
 		g.t.Errorf("%s is %s with %v after %d attempts", report.ID, report.Status, report.Error, report.Attempts)
 	}
@@ -94,9 +96,9 @@ func (g *gameday) auditProcesses(goroutinesBefore int) {
 	equal(g.t, "source transactions", testenv.Value[int](g.t, g.source, connections("state <> 'idle'")), 0)
 	equal(g.t, "stuck control transactions", testenv.Value[int](g.t, g.control, connections("xact_start < now() - interval '5 seconds'")), 0)
 
-	// Each idle connection to a store holds two goroutines, and a worker keeps up to 16.
-	const idleConnections = 2 * 2 * 16
-	http.DefaultClient.CloseIdleConnections()
-	g.eventually("the goroutines are back to their number", func() bool { return g.goroutines() <= goroutinesBefore+idleConnections })
-	g.t.Logf("%d source and %d control connections; %d goroutines, and %d before the faults", source, control, g.goroutines(), goroutinesBefore)
+	g.eventually("no connection is out of its pool, and no goroutine is left over", func() bool {
+		return g.total(`spillway_connections_in_use{pool="source"}`)+g.total(`spillway_connections_in_use{pool="control"}`) == 0 &&
+			g.goroutines() <= goroutinesBefore
+	})
+	g.t.Logf("%d source and %d control connections, all idle; no more than the %d goroutines before the load", source, control, goroutinesBefore)
 }

@@ -87,10 +87,8 @@ func retryAllowance(triesPerCall int) func(time.Duration) int {
 	}
 }
 
-// redisAllowance has room for each program's subscription and each worker's polls, which try again at a fixed pace.
-func redisAllowance(outage time.Duration) int {
-	return 4 * (bulkhead.RetryReserve + 15*int(outage/time.Second+1))
-}
+// redisAllowance tells a fixed pace from spinning. Each of asynq's four subscriptions dials 20 times a second.
+func redisAllowance(outage time.Duration) int { return 120 * int(outage/time.Second+1) }
 
 func (g *gameday) cut(name string, network *testenv.Proxy, allowance func(time.Duration) int) blow {
 	return func() func() {

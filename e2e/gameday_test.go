@@ -4,6 +4,7 @@ import (
 	"flag"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -38,9 +39,13 @@ func TestGameday(t *testing.T) {
 		minReports, pace, g.faultTime = 60, 300*time.Millisecond, time.Second
 	}
 
+	for _, worker := range g.workers {
+		g.eventually("the workers have started", func() bool { return strings.Contains(worker.Log(), "taking reports") })
+	}
+	time.Sleep(time.Second) // for their consumers to start
+	goroutinesBefore := g.goroutines()
 	g.load = startLoad(g, pace)
 	g.awaitRecovery()
-	goroutinesBefore := g.goroutines()
 	for _, f := range faults {
 		g.inflict(f)
 		g.awaitRecovery()
@@ -99,4 +104,14 @@ func (g *gameday) total(series string) (sum int) {
 	return sum
 }
 
-func (g *gameday) goroutines() int { return g.total("go_goroutines") }
+// goroutines leaves out those of HTTP connections, which come and go with keep-alive.
+func (g *gameday) goroutines() (n int) {
+	for _, program := range g.programs() {
+		for stack := range strings.SplitSeq(send(g.t, "GET", "http://"+program.OpsAddr+"/debug/pprof/goroutine?debug=2", "").body, "\n\n") {
+			if !strings.Contains(stack, "created by net/http.") {
+				n++
+			}
+		}
+	}
+	return n
+}

@@ -1,10 +1,13 @@
 package e2e_test
 
 import (
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
+	"github.com/spillway-reports/spillway/internal/bulkhead"
 	"github.com/spillway-reports/spillway/internal/devstack"
 	"github.com/spillway-reports/spillway/internal/testenv"
 	"github.com/spillway-reports/spillway/wire"
@@ -16,6 +19,11 @@ func TestWhateverBefallsRedisReportsFinishAndQuotasStand(t *testing.T) {
 		"flushed": func(d *deployment) func() {
 			testenv.Check(d.t, d.redis(d.Redis.URL()).FlushAll(d.t.Context()).Err())
 			return func() {}
+		},
+		"evicted": func(d *deployment) func() {
+			return func() {
+				testenv.Check(d.t, d.redis(d.Redis.URL()).Del(d.t.Context(), "asynq:{spillway-normal}:pending").Err())
+			}
 		},
 		"restarted": func(d *deployment) func() {
 			d.Redis.Kill()
@@ -96,17 +104,20 @@ func TestATaskThatIsMerelyWaitingIsNotSentAgain(t *testing.T) {
 	acme.expectFirstHours(id)
 }
 
+func (d *deployment) proxyTo(dependency string) (*testenv.Proxy, env) {
+	if dependency == "store" {
+		return d.proxy("SPILLWAY_S3_ENDPOINT", d.S3.Addr)
+	}
+	return d.proxy("SPILLWAY_SOURCE_URL", d.Postgres.Addr)
+}
+
 func TestInAnOutageReportsWaitWithoutSpendingAttempts(t *testing.T) {
 	t.Parallel()
 	for _, dependency := range []string{"source", "store"} {
 		t.Run(dependency, func(t *testing.T) {
 			t.Parallel()
 			d := deploy(t, setup{})
-			variable, addr := "SPILLWAY_SOURCE_URL", d.Postgres.Addr
-			if dependency == "store" {
-				variable, addr = "SPILLWAY_S3_ENDPOINT", d.S3.Addr
-			}
-			network, through := d.proxy(variable, addr)
+			network, through := d.proxyTo(dependency)
 			d.startAPI()
 			worker, acme, birch := d.startWorker(through), d.tenant("acme"), d.tenant("birch")
 			interrupted := acme.hold(manyRows)
@@ -117,7 +128,7 @@ func TestInAnOutageReportsWaitWithoutSpendingAttempts(t *testing.T) {
 			patient, doomed := birch.submit(firstHours), birch.submit(firstHours)
 			testenv.Exec(t, d.control, "update spillway.reports set stalled = '59 minutes 57 seconds' where id = $1", doomed)
 			birch.expectFailure(doomed, wire.CodeNotStarted, 0)
-			matches(t, d.spillway("tenant", "show", "birch"), `reports today +1\n`)
+			matches(t, d.spillway("tenant", "show", "birch"), `reports_per_day +1 of`)
 
 			network.Mend()
 			birch.expectFirstHours(patient)
@@ -129,19 +140,61 @@ func TestInAnOutageReportsWaitWithoutSpendingAttempts(t *testing.T) {
 	}
 }
 
-func TestTimeSpentOnAHungSourceIsNotBlamedOnTheReport(t *testing.T) {
+func TestTimeSpentOnAHungDependencyIsNotBlamedOnTheReport(t *testing.T) {
 	t.Parallel()
-	d := deploy(t, setup{plans: "default: {timeout: 9s}"})
-	source, through := d.proxy("SPILLWAY_SOURCE_URL", d.Postgres.Addr)
+	for _, dependency := range []string{"source", "store"} {
+		t.Run(dependency, func(t *testing.T) {
+			t.Parallel()
+			d := deploy(t, setup{plans: "default: {timeout: 4s}"})
+			network, through := d.proxyTo(dependency)
+			d.startAPI()
+			d.startWorker(through)
+			acme := d.tenant("acme")
+			id := acme.hold(1)
+			network.Hang()
+			acme.release()
+			d.eventually("the attempt ends", func() bool { return acme.get(id).Status != wire.StatusRunning })
+			network.Mend()
+			acme.expectFile(id, heldFile(1), 2)
+		})
+	}
+}
+
+func TestAnOutageCostsAReportOneAttemptHoweverManyWorkersMeetIt(t *testing.T) {
+	t.Parallel()
+	d := deploy(t, setup{})
+	store, through := d.proxyTo("store")
 	d.startAPI()
-	d.startWorker(through)
-	acme := d.tenant("acme")
-	id := acme.hold(1)
-	source.Hang()
-	acme.release()
-	d.eventually("the attempt ends", func() bool { return acme.get(id).Status != wire.StatusRunning })
-	source.Mend()
-	acme.expectFile(id, heldFile(1), 2)
+	workers, acme := []*devstack.Program{d.startWorker(through), d.startWorker(through), d.startWorker(through)}, d.tenant("acme")
+	seen := func(text string) func() bool {
+		return func() bool {
+			return !slices.ContainsFunc(workers, func(w *devstack.Program) bool { return !strings.Contains(w.Log(), text) })
+		}
+	}
+	d.eventually("each has made a report", func() bool { acme.wait(acme.submit(firstHours)); return seen("succeeded")() })
+	store.Cut()
+	id := acme.submit(firstHours)
+	d.eventually("each has met the outage", seen("breaker opened"))
+	store.Mend()
+	acme.expectFile(id, firstHoursOf["acme"], 2)
+}
+
+func TestRetriesStayWithinTheBudgetWhenOnlyTheQueriesFail(t *testing.T) {
+	t.Parallel()
+	const reports = 30
+	d := deploy(t, setup{plans: "default: {concurrency: 100, max_queued: 100, " + roomy + "}"})
+	d.startAPI()
+	started := time.Now()
+	worker, acme := d.startWorker(), d.tenant("acme")
+	for range reports {
+		acme.submit(`{"type":"fatal"}`)
+	}
+	retries := func() int { return metric(t, worker, `spillway_attempts_total{verdict="interrupted"}`) - reports }
+	d.eventually("the reserve is spent", func() bool { return retries() >= bulkhead.RetryReserve })
+	time.Sleep(4 * time.Second) // without a budget, the rest of the 60 retries would come in this time
+	if n, most := retries(), bulkhead.RetryReserve+int(reports*bulkhead.RetryShare)+int(time.Since(started)/bulkhead.RetryTrickle); n > most {
+		t.Errorf("%d retries, and the budget is %d", n, most)
+	}
 }
 
 func TestOneTenantsFailingQueriesEndAfterThreeAttemptsAndOpenNoBreaker(t *testing.T) {
@@ -180,6 +233,19 @@ func TestARestartOfTheControlDatabaseGives503AndCostsNoAttempt(t *testing.T) {
 	testenv.Check(t, control.Start(t.Context()))
 	acme.expectFile(outlasting, heldFile(1), 1)
 	birch.expectFile(finishing, heldFile(1), 1)
+}
+
+func TestARestartOfAServerThatIsBothControlAndSourceCostsNoAttempt(t *testing.T) {
+	t.Parallel()
+	server := ownPostgres(t)
+	d := running(t, setup{control: server, source: server})
+	acme := d.tenant("acme")
+	id := acme.hold(1)
+	server.Stop()
+	testenv.Check(t, server.Start(t.Context()))
+	d.source = testenv.Connect(t, d.env["SPILLWAY_SOURCE_URL"])
+	acme.release()
+	acme.expectFile(id, heldFile(1), 1)
 }
 
 func TestAHungControlDatabaseGives503(t *testing.T) {

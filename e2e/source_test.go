@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -9,18 +10,61 @@ import (
 	"github.com/spillway-reports/spillway/wire"
 )
 
-func TestAReportGivesWayToAMigrationAtNoCost(t *testing.T) {
+// lockingSQL has a held report take a lock that a test can want.
+var lockingSQL = sourceSQL + `create table locked ();
+	create or replace view held as select tenant, 1 as n, repeat('x', 1000) as padding from holds left join locked on true where await_release(tenant)`
+
+func TestAReportGivesWayToAMigrationAndOutwaitsItAtNoCost(t *testing.T) {
 	t.Parallel()
-	d := running(t, setup{schema: sourceSQL + "create table locked (); create or replace view held as " +
-		"select tenant, 1 as n, repeat('x', 1000) as padding from holds left join locked on true where await_release(tenant)"})
-	acme := d.tenant("acme")
+	d := deploy(t, setup{schema: lockingSQL, plans: "default: {timeout: 6s}"})
+	d.startAPI()
+	worker, acme := d.startWorker(), d.tenant("acme")
 	id := acme.hold(1)
 
 	started := time.Now()
-	testenv.Exec(t, d.source, "set lock_timeout = '10s'; alter table locked add column c int")
+	testenv.Exec(t, d.source, "begin; set lock_timeout = '5s'; alter table locked add column c int")
 	equal(t, "the report was given its two seconds", time.Since(started) >= 2*time.Second, true)
+	d.eventually("the migration outlasts the report's timeout", func() bool { return strings.Contains(worker.Log(), "perhaps for a lock") })
 	acme.release()
+	testenv.Exec(t, d.source, "commit")
 	acme.expectFile(id, heldFile(1), 1)
+}
+
+func TestAReportThatMustAlwaysGiveWayEndsAfterAnHour(t *testing.T) {
+	t.Parallel()
+	d := running(t, setup{schema: lockingSQL})
+	acme := d.tenant("acme")
+	id := acme.hold(1)
+	testenv.Exec(t, d.control, "update spillway.reports set stalled = '59 minutes 59 seconds'")
+	testenv.Exec(t, d.source, "alter table locked add column c int")
+	acme.expectFailure(id, wire.CodeNotStarted, 0)
+}
+
+func TestAnotherWorkerEndsAFrozenOnesQueryThatBlocksAMigration(t *testing.T) {
+	t.Parallel()
+	d := deploy(t, setup{schema: lockingSQL})
+	d.startAPI()
+	frozen, acme := d.startWorker(), d.tenant("acme")
+	id := acme.hold(1)
+	d.startWorker()
+	frozen.Signal(syscall.SIGSTOP)
+	acme.call("DELETE", "/api/reports/"+id, "")
+	testenv.Exec(t, d.source, "set lock_timeout = '20s'; alter table locked add column c int")
+}
+
+func TestSlowReportsThatUseARolesLastConnectionsOpenNoBreakerAndStillGiveWay(t *testing.T) {
+	t.Parallel()
+	d := deploy(t, setup{schema: lockingSQL + "; create role rationed login password 'p' connection limit 2; grant select on all tables in schema public to rationed"})
+	d.startAPI()
+	worker := d.startWorker(env{"SPILLWAY_SOURCE_URL": d.env["SPILLWAY_SOURCE_URL"] + "&user=rationed&password=p"})
+	acme := d.tenant("acme")
+	first, second := acme.hold(1), acme.submit(heldReport)
+	d.eventually("the second finds no connection", func() bool { return strings.Contains(worker.Log(), "too many connections") })
+	testenv.Exec(t, d.source, "set lock_timeout = '20s'; alter table locked add column c int")
+	acme.release()
+	acme.expectFile(first, heldFile(1), 1)
+	acme.expectFile(second, heldFile(1), 1)
+	equal(t, "a breaker opened", strings.Contains(worker.Log(), "breaker opened"), false)
 }
 
 func TestARowTooLargeToHoldFailsItsReportWithoutARetry(t *testing.T) {
@@ -74,10 +118,7 @@ func TestAStandbyGivesItsReplayTimeAndItsConflictsAreRetriedAndNamed(t *testing.
 	t.Parallel()
 	primary := ownPostgres(t)
 	d := deploy(t, setup{source: primary})
-	standby, err := primary.StartStandby(t.Context(), append([]string{"max_standby_streaming_delay=0"}, testenv.PostgresSettings...)...)
-	testenv.Check(t, err)
-	t.Cleanup(standby.Close)
-	standbyURL := strings.Replace(d.env["SPILLWAY_SOURCE_URL"], primary.Addr, standby.Addr, 1)
+	standbyURL := d.startStandby(primary, "max_standby_streaming_delay=0")
 	writer := d.source
 	d.source = testenv.Connect(t, standbyURL)
 	d.startAPI()

@@ -13,15 +13,18 @@ const (
 	CodeInvalidRequest      Code = "invalid_request"
 	CodeIdempotencyMismatch Code = "idempotency_mismatch"
 	CodeUnauthenticated     Code = "unauthenticated"
+	CodeTenantSuspended     Code = "tenant_suspended"
 	CodeNotFound            Code = "not_found"
 	CodeMethodNotAllowed    Code = "method_not_allowed"
 	CodeRateLimited         Code = "rate_limited"
 	CodeQuotaExceeded       Code = "quota_exceeded"
 	CodeQueueFull           Code = "queue_full"
+	CodeLockedOut           Code = "locked_out"
+	CodeOverloaded          Code = "overloaded"
 	CodeUnavailable         Code = "unavailable"
 )
 
-// The codes of a Failure. A Problem can have CodeInternal too.
+// The codes of a Failure. It can have CodeQuotaExceeded too, and a Problem CodeInternal.
 const (
 	CodeTooManyRows          Code = "too_many_rows"
 	CodeTooLarge             Code = "too_large"

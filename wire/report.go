@@ -52,13 +52,14 @@ type Progress struct {
 
 // Result describes a whole file.
 type Result struct {
-	URL          string    `json:"url,omitempty" doc:"Signed afresh on each call, and absent from lists. Fetch it without your API key."`
-	URLExpiresAt time.Time `json:"url_expires_at,omitzero" required:"false"`
-	Filename     string    `json:"filename"`
-	Rows         int64     `json:"rows"`
-	Bytes        int64     `json:"bytes"`
-	SHA256       string    `json:"sha256" doc:"Of the stored bytes, in hex."`
-	SnapshotAt   time.Time `json:"snapshot_at" doc:"The file holds what was committed by this time."`
+	URL            string    `json:"url,omitempty" doc:"Signed afresh on each call, and absent from lists. Fetch it without your API key."`
+	URLExpiresAt   time.Time `json:"url_expires_at,omitzero" required:"false"`
+	URLAvailableAt time.Time `json:"url_available_at,omitzero" required:"false" doc:"In place of url, while the download quota is used up."`
+	Filename       string    `json:"filename"`
+	Rows           int64     `json:"rows"`
+	Bytes          int64     `json:"bytes"`
+	SHA256         string    `json:"sha256" doc:"Of the stored bytes, in hex."`
+	SnapshotAt     time.Time `json:"snapshot_at" doc:"The file holds what was committed by this time."`
 }
 
 // Failure is why a report failed.

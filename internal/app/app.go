@@ -71,6 +71,7 @@ func openCore(settings config.Server) (c *core, err error) {
 		_ = c.redis.Close()
 		return nil, err
 	}
+	exportPool("control", c.db.InUse)
 	c.queue = queue.New(c.redis, c.redisBreaker)
 	c.reports = reports.New(c.db, c.queue, c.Plans)
 	return c, nil

@@ -1,20 +1,26 @@
 package app
 
 import (
+	"container/list"
 	"context"
 	"errors"
 	"log/slog"
 	"net"
 	"net/http"
+	"net/http/pprof"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
-const drainTimeout = 10 * time.Second
+const (
+	drainTimeout      = 10 * time.Second
+	maxOpsConnections = 64
+)
 
 // serve answers on address until stop is called, which lets the calls under way finish.
-func serve(setting, address string, handler http.Handler) (stop func(), err error) {
+func serve(setting, address string, maxConnections int, handler http.Handler) (stop func(), err error) {
 	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", address)
 	if err != nil {
 		return nil, blame(setting, err)
@@ -24,9 +30,10 @@ func serve(setting, address string, handler http.Handler) (stop func(), err erro
 		Handler:           handler,
 		ReadHeaderTimeout: 5 * time.Second,
 		ReadTimeout:       15 * time.Second,
-		WriteTimeout:      time.Minute, // room for the longest Prefer: wait
+		WriteTimeout:      90 * time.Second, // room for the longest hold, and then the longest Prefer: wait
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    32 << 10,
+		ConnState:         (&connectionCap{most: maxConnections, open: map[net.Conn]*list.Element{}}).observe,
 	}
 	go func() {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
@@ -46,6 +53,8 @@ func serve(setting, address string, handler http.Handler) (stop func(), err erro
 func serveOps(running context.Context, address string, ready func(context.Context) error) (stop func(), err error) {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.Handler())
+	mux.HandleFunc("GET /debug/pprof/", pprof.Index)
+	mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "ok", http.StatusOK) })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
 		if running.Err() != nil {
@@ -56,5 +65,12 @@ func serveOps(running context.Context, address string, ready func(context.Contex
 			http.Error(w, "ok", http.StatusOK)
 		}
 	})
-	return serve("SPILLWAY_OPS_LISTEN", address, mux)
+	return serve("SPILLWAY_OPS_LISTEN", address, maxOpsConnections, mux)
+}
+
+// exportPool does nothing the second time, which is when `spillway dev` runs both programs in one process.
+func exportPool(name string, inUse func() int) {
+	_ = prometheus.Register(prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "spillway_connections_in_use", Help: "Connections that are out of their pool.", ConstLabels: prometheus.Labels{"pool": name},
+	}, func() float64 { return float64(inUse()) }))
 }

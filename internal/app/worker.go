@@ -35,9 +35,12 @@ func RunWorker(ctx context.Context, settings config.Worker) error {
 	}
 	defer src.Close()
 
+	exportPool("source", src.InUse)
+
 	prefix := settings.Store.Prefix
 	w := &worker.Worker{
 		Reports: c.reports, Catalog: c.Catalog, Source: src, Store: c.store, KeyPrefix: prefix,
+		Slots:      worker.NewSlots(min(settings.Concurrency, src.Capacity()), c.queue.HasBacklog),
 		SourceGate: bulkhead.NewGate("source", src.Ping),
 		StoreGate:  bulkhead.NewGate("store", func(ctx context.Context) error { return c.store.Probe(ctx, prefix+probeKey) }),
 	}
@@ -58,35 +61,42 @@ func RunWorker(ctx context.Context, settings config.Worker) error {
 		return err
 	}
 	checked.Store(true)
-	return work(ctx, settings, w)
+	return work(ctx, settings, w, c.db.Ready)
 }
 
 // probeKey is written and deleted to learn whether the store works.
 const probeKey = "spillway-probe"
 
-func work(ctx context.Context, settings config.Worker, w *worker.Worker) error {
+func work(ctx context.Context, settings config.Worker, w *worker.Worker, controlReady func(context.Context) error) error {
 	client, err := openRedis(settings.Server)
 	if err != nil {
 		return err
 	}
 	defer client.Close()
 
-	// One connection is kept free, to see whether reports are holding up the application.
-	concurrency := min(settings.Concurrency, max(1, settings.SourcePoolSize-1))
 	if settings.SourcePoolSize > 1 {
+		// Two readings, since it takes both to tell that a standby lags.
+		_, _ = w.CheckHealth(ctx), w.CheckHealth(ctx)
 		defer inBackground(w.WatchSource)()
 	} else {
-		slog.Warn("with a source pool of 1, a report that blocks a migration cannot give way")
+		slog.Warn("with a source pool of 1, a worker can neither give way to a migration nor see that the source is in trouble")
 	}
 
-	finishing, handBack := context.WithCancel(context.Background())
+	var handBack context.CancelFunc
+	w.Finishing, handBack = context.WithCancel(context.Background())
 	defer handBack()
 	defer context.AfterFunc(ctx, func() {
-		bulkhead.Sleep(finishing, settings.ShutdownGrace)
+		bulkhead.Sleep(w.Finishing, settings.ShutdownGrace)
 		handBack()
 	})()
-	slog.Info("taking reports", "concurrency", concurrency)
-	return queue.Consume(ctx, client, concurrency, func(reportID string) { w.Handle(finishing, reportID) })
+	defer w.Slots.Drain()
+
+	slog.Info("taking reports", "concurrency", w.Slots.Size)
+	consumer := queue.Consumer{
+		Redis: client, Concurrency: w.Slots.Size, LongConcurrency: w.Slots.LongSize, Handle: w.Handle,
+		Fit: func(ctx context.Context) bool { return w.Fit(ctx) && controlReady(ctx) == nil },
+	}
+	return consumer.Run(ctx)
 }
 
 // OpenSource names the setting in its error.

@@ -2,12 +2,17 @@
 // that each type allows. It knows nothing of how a request is parsed or run.
 package catalog
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 // Catalog is the operator's datasets, in the order they were declared. It is not changed once built.
 type Catalog struct {
 	// TenantSetting, if set, is given the tenant's id in each transaction, for row-level security.
 	TenantSetting string
+	// MaxReplicaLag is how far a standby may be behind for reports to start on it.
+	MaxReplicaLag time.Duration
 	Datasets      []*Dataset
 }
 
@@ -21,6 +26,10 @@ func (c *Catalog) Dataset(name string) *Dataset {
 
 // DefaultMaxSpanDays is the longest range of a dataset that does not set its own.
 const DefaultMaxSpanDays = 90
+
+// DefaultMaxCost passes a report that fetches each of 50 million rows at random and sorts them,
+// which costs about 250 million. It stops joins that multiply rows.
+const DefaultMaxCost = 1e9
 
 // Dataset is a table, view or query that holds the rows of many tenants.
 type Dataset struct {
@@ -37,7 +46,9 @@ type Dataset struct {
 	// Key breaks ties in the order of rows. It may name source columns that are not among Columns.
 	Key         []string
 	MaxSpanDays int
-	Columns     []*Column
+	// MaxCost is in the units of PostgreSQL's planner.
+	MaxCost float64
+	Columns []*Column
 }
 
 // Column returns nil for an unknown name.

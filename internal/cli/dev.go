@@ -56,13 +56,17 @@ func devCommand() *cobra.Command {
 	cmd.Flags().StringVar(&d.tenant, "tenant", "", "the tenant to print a key for (default: one that has rows)")
 	cmd.Flags().StringVar(&d.listen, "listen", "", "the API's address (default: a free port)")
 	cmd.Flags().BoolVar(&d.tour, "demo", false, "do what a tenant of the sample shop does, and stop")
-	cmd.MarkFlagsRequiredTogether("source", "config")
+	cmd.MarkFlagsMutuallyExclusive("config", "demo")
 	cmd.MarkFlagsMutuallyExclusive("source", "demo")
 	return cmd
 }
 
 func (d *dev) run(cmd *cobra.Command) error {
-	if d.configPath != "" {
+	if d.sourceURL != "" || d.configPath != "" {
+		d.configPath = cmp.Or(d.configPath, "spillway.yaml")
+		if d.sourceURL = cmp.Or(d.sourceURL, os.Getenv("SPILLWAY_SOURCE_URL")); d.sourceURL == "" {
+			return errors.New("--config needs the database that it describes: give --source, or set SPILLWAY_SOURCE_URL")
+		}
 		if _, err := config.Load(d.configPath); err != nil {
 			return err
 		}

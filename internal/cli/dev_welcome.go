@@ -64,7 +64,7 @@ Spillway is running. Paste these into another terminal, to act as the tenant %[1
     -d %[4]s | tee report.json
 
   # Download it from result.url
-  curl "$(sed 's/.*"url":"\([^"]*\)".*/\1/' report.json)"
+  curl "$(sed 's/.*"url":"\([^"]*\)".*/\1/' report.json)" -so report.csv && head report.csv
 
 To use the other spillway commands on this stack: . %[5]s
 Ctrl-C stops everything.

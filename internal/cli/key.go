@@ -49,6 +49,6 @@ func revokeKey(cmd *cobra.Command, db *controldb.DB, args []string) error {
 	if err := tenants.NewRegistry(db).RevokeKey(cmd.Context(), args[0]); err != nil {
 		return err
 	}
-	cmd.PrintErrf("Revoked. Every API refuses the key within %s.\n", tenants.RevocationDelay)
+	cmd.PrintErrf("Revoked. Every API refuses the key within %s.\n", tenants.ChangeDelay)
 	return nil
 }

@@ -2,10 +2,13 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -13,23 +16,52 @@ import (
 	"github.com/spillway-reports/spillway/internal/app"
 	"github.com/spillway-reports/spillway/internal/config"
 	"github.com/spillway-reports/spillway/internal/controldb"
+	"github.com/spillway-reports/spillway/internal/queue"
 	"github.com/spillway-reports/spillway/internal/reports"
 	"github.com/spillway-reports/spillway/internal/tenants"
+	"github.com/spillway-reports/spillway/wire"
 )
 
 func tenantCommand() *cobra.Command {
 	create := controlCommand("create ID", "Add a tenant, whose ID is the text of its rows' tenant column", createTenant)
 	create.Flags().String("plan", tenants.DefaultPlanName, "a plan in spillway.yaml")
-	return group("tenant", "Manage tenants", create,
+	update := changeCommand("update ID", "Move a tenant to another plan", updateTenant)
+	update.Flags().String("plan", "", "a plan in spillway.yaml")
+	throttle := changeCommand("throttle ID", "Delay each of a tenant's calls", func(cmd *cobra.Command, db *controldb.DB, id string) error {
+		delay, _ := cmd.Flags().GetDuration("delay")
+		return tenants.NewRegistry(db).Throttle(cmd.Context(), id, delay)
+	})
+	throttle.Flags().Duration("delay", 0, "such as 5s; 0 ends the throttle")
+	_, _ = update.MarkFlagRequired("plan"), throttle.MarkFlagRequired("delay") // these fail only for a flag that is not defined
+	suspension := func(suspended bool) func(*cobra.Command, *controldb.DB, string) error {
+		return func(cmd *cobra.Command, db *controldb.DB, id string) error {
+			return tenants.NewRegistry(db).Suspend(cmd.Context(), id, suspended)
+		}
+	}
+	return group("tenant", "Manage tenants", create, update, throttle,
+		changeCommand("suspend ID", "Refuse a tenant's calls, and stop its reports until it is resumed", suspension(true)),
+		changeCommand("resume ID", "End a suspension", suspension(false)),
 		controlCommand("list", "List the tenants", listTenants),
-		controlCommand("show ID", "Show a tenant's plan and today's use", showTenant),
+		controlCommand("show ID", "Show a tenant's plan, queue and quotas", showTenant),
 		controlCommand("delete ID", "Remove a tenant with its keys, reports and files", deleteTenant))
+}
+
+func changeCommand(use, summary string, change func(cmd *cobra.Command, db *controldb.DB, tenantID string) error) *cobra.Command {
+	return controlCommand(use, summary, func(cmd *cobra.Command, db *controldb.DB, args []string) error {
+		if err := change(cmd, db, args[0]); err != nil {
+			return err
+		}
+		cmd.PrintErrf("Done. Running servers follow within %s.\n", tenants.ChangeDelay)
+		return nil
+	})
 }
 
 func createTenant(cmd *cobra.Command, db *controldb.DB, args []string) error {
 	plan, _ := cmd.Flags().GetString("plan")
-	if err := checkPlan(plan); err != nil {
-		return err
+	if plan != tenants.DefaultPlanName {
+		if _, err := plansWith(plan); err != nil {
+			return err
+		}
 	}
 	if err := tenants.NewRegistry(db).Create(cmd.Context(), args[0], plan); err != nil {
 		return err
@@ -38,22 +70,29 @@ func createTenant(cmd *cobra.Command, db *controldb.DB, args []string) error {
 	return nil
 }
 
-func checkPlan(name string) error {
-	if name == tenants.DefaultPlanName {
-		return nil
-	}
-	location, err := config.Read[config.Location](config.FromOS())
+func updateTenant(cmd *cobra.Command, db *controldb.DB, id string) error {
+	plan, _ := cmd.Flags().GetString("plan")
+	plans, err := plansWith(plan)
 	if err != nil {
 		return err
+	}
+	return reports.New(db, new(queue.Queue), plans).ChangePlan(cmd.Context(), id, plan)
+}
+
+// plansWith reads the plans, and fails unless that one is among them.
+func plansWith(name string) (tenants.Plans, error) {
+	location, err := config.Read[config.Location](config.FromOS())
+	if err != nil {
+		return nil, err
 	}
 	file, err := config.Load(location.ConfigPath)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if _, ok := file.Plans[name]; !ok {
-		return fmt.Errorf("%s has no plan %q; it has %s", location.ConfigPath, name, strings.Join(slices.Sorted(maps.Keys(file.Plans)), ", "))
+		return nil, fmt.Errorf("%s has no plan %q; it has %s", location.ConfigPath, name, strings.Join(slices.Sorted(maps.Keys(file.Plans)), ", "))
 	}
-	return nil
+	return file.Plans, nil
 }
 
 func listTenants(cmd *cobra.Command, db *controldb.DB, _ []string) error {
@@ -61,28 +100,59 @@ func listTenants(cmd *cobra.Command, db *controldb.DB, _ []string) error {
 	if err != nil {
 		return err
 	}
-	rows := [][]any{{"ID", "PLAN", "CREATED"}}
+	rows := [][]any{{"ID", "PLAN", "SUSPENDED", "THROTTLE", "CREATED"}}
 	for _, tenant := range all {
-		rows = append(rows, []any{tenant.ID, tenant.Plan, tenant.CreatedAt})
+		rows = append(rows, []any{tenant.ID, tenant.Plan, tenant.Suspended, tenant.Throttle, tenant.CreatedAt})
 	}
 	return printTable(cmd.OutOrStdout(), rows)
 }
 
 func showTenant(cmd *cobra.Command, db *controldb.DB, args []string) error {
-	tenant, err := tenants.NewRegistry(db).Describe(cmd.Context(), args[0])
+	described, err := tenants.NewRegistry(db).Describe(cmd.Context(), args[0])
 	if err != nil {
 		return err
 	}
+	plans, err := plansWith(tenants.DefaultPlanName)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	usage, err := reports.New(db, new(queue.Queue), plans).Usage(cmd.Context(), args[0])
+	if err != nil {
+		return err
+	}
+	tenant := described.Tenant
 	return printTable(cmd.OutOrStdout(), [][]any{
 		{"id", tenant.ID},
 		{"plan", tenant.Plan},
 		{"created", tenant.CreatedAt},
-		{"keys", tenant.LiveKeys},
-		{"queued", tenant.Queued},
-		{"running", tenant.Running},
-		{"reports today", tenant.ReportsToday},
-		{"bytes today", humanize.IBytes(uint64(tenant.BytesToday))},
+		{"suspended", tenant.Suspended},
+		{"throttle", tenant.Throttle},
+		{"keys", described.LiveKeys},
+		{"queued", described.Queued},
+		{"running", described.Running},
+		{"reports_per_day", quotaText(usage.ReportsPerDay)},
+		{"bytes_per_day", quotaText(usage.BytesPerDay)},
+		{"compute_per_day", quotaText(usage.ComputePerDay)},
+		{"stored_bytes", quotaText(usage.StoredBytes)},
+		{"download_bytes_per_day", quotaText(usage.DownloadBytesPerDay)},
 	})
+}
+
+func quotaText(quota wire.Quota) string {
+	amount := func(n float64) string {
+		switch quota.Unit {
+		case "bytes":
+			return humanize.IBytes(uint64(n))
+		case "seconds":
+			return time.Duration(n * float64(time.Second)).Round(time.Millisecond).String()
+		default:
+			return fmt.Sprintf("%.0f", n)
+		}
+	}
+	if quota.Limit == 0 {
+		return amount(quota.Used) + " (the limit is in spillway.yaml, which was not found)"
+	}
+	return amount(quota.Used) + " of " + amount(quota.Limit)
 }
 
 func deleteTenant(cmd *cobra.Command, db *controldb.DB, args []string) error {

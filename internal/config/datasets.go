@@ -3,6 +3,9 @@ package config
 import (
 	"cmp"
 	"slices"
+	"strings"
+
+	"github.com/goccy/go-yaml"
 
 	"github.com/spillway-reports/spillway/internal/catalog"
 )
@@ -28,15 +31,16 @@ func readDatasets(v value) []*catalog.Dataset {
 
 func readDataset(name string, v value) *catalog.Dataset {
 	v.keys("description", "table", "query", "where", "tenant_column", "time_column", "other_time_columns",
-		"key", "max_span_days", "columns")
+		"key", "max_span_days", "max_cost", "columns")
 	d := &catalog.Dataset{
 		Name:         name,
 		Description:  v.get("description").text(),
 		Table:        readTable(v.get("table")),
-		Query:        catalog.TrimSQL(v.get("query").text()),
-		Where:        catalog.TrimSQL(v.get("where").text()),
+		Query:        readSQL(v.get("query")),
+		Where:        readSQL(v.get("where")),
 		TenantColumn: v.get("tenant_column").requiredText("the column that says whose row it is"),
 		MaxSpanDays:  catalog.DefaultMaxSpanDays,
+		MaxCost:      catalog.DefaultMaxCost,
 		Columns:      readColumns(v.get("columns")),
 	}
 	if (len(d.Table) == 0) == (d.Query == "") {
@@ -45,11 +49,25 @@ func readDataset(name string, v value) *catalog.Dataset {
 	if span := v.get("max_span_days"); span.present() {
 		d.MaxSpanDays = int(span.integer(1, longestSpanDays))
 	}
+	if cost := v.get("max_cost"); cost.present() {
+		d.MaxCost = cost.positive(1e300)
+	}
 	for _, column := range v.get("key").items() {
 		d.Key = append(d.Key, column.requiredText("a column's name"))
+		if strings.Contains(column.text(), ",") && d.Column(column.text()) == nil {
+			column.fail("write several columns as a list: [%s]", column.text())
+		}
 	}
 	readTimeColumns(d, v.get("time_column"), v.get("other_time_columns"))
 	return d
+}
+
+func readSQL(v value) string {
+	sql := catalog.TrimSQL(v.text())
+	if sql == "" && v.node != nil {
+		v.fail("is empty; write its SQL, or remove the key")
+	}
+	return sql
 }
 
 func readTable(v value) []string {
@@ -85,13 +103,17 @@ func readTimeColumns(d *catalog.Dataset, first, others value) {
 func readColumns(v value) []*catalog.Column {
 	var columns []*catalog.Column
 	for _, item := range v.items() {
+		if _, ok := item.data.(yaml.MapSlice); !ok {
+			item.fail("must be like {name: id, type: integer}")
+			continue
+		}
 		column := readColumn(item)
 		if column.Name != "" && catalog.Find(columns, column.Name) != nil {
 			item.fail("%q is declared twice", column.Name)
 		}
 		columns = append(columns, column)
 	}
-	if len(columns) == 0 {
+	if len(v.items()) == 0 {
 		v.fail("list at least one column, such as {name: id, type: integer}")
 	}
 	return columns
@@ -104,7 +126,7 @@ func readColumn(v value) *catalog.Column {
 		Name:       name,
 		Label:      cmp.Or(v.get("label").text(), name),
 		Type:       oneOf(v.get("type"), catalog.Types...),
-		SQL:        catalog.TrimSQL(v.get("sql").text()),
+		SQL:        readSQL(v.get("sql")),
 		Filterable: v.get("filter").boolean(true),
 		Regex:      v.get("regex").boolean(false),
 		Precision:  readDigits(v.get("precision"), 1),

@@ -1,16 +1,20 @@
 package config
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
+	"github.com/goccy/go-yaml/token"
 )
 
 // document is a YAML file being read, and the faults found in it so far.
@@ -41,11 +45,18 @@ func parseDocument(name string, text []byte) (value, error) {
 		err = yaml.UnmarshalWithOptions(text, &data, yaml.UseOrderedMap())
 	}
 	if fault, ok := errors.AsType[yaml.Error](err); ok && fault.GetToken() != nil {
-		return value{}, fmt.Errorf("%s:%d: not valid YAML: %s", name, fault.GetToken().Position.Line, fault.GetMessage())
+		message := fault.GetMessage()
+		if bytes.ContainsRune(text, '\u00A0') {
+			message += " (the file has no-break spaces, as if copied from a web page; retype them)"
+		} else {
+			message += " (check the indentation, and put quotes round the whole of a value that has quotes or a colon in it)"
+		}
+		return value{}, fmt.Errorf("%s:%d: not valid YAML: %s", name, fault.GetToken().Position.Line, message)
 	} else if err != nil {
 		return value{}, fmt.Errorf("%s: %w", name, err)
 	}
 	root := value{doc: &document{name: name, anchors: map[string]ast.Node{}}, data: data, line: 1}
+	root.doc.refuseSwallowedSQL(lexer.Tokenize(string(text)))
 	for _, doc := range file.Docs {
 		switch {
 		case doc.Body == nil || doc.Body.Type() == ast.DirectiveType:
@@ -57,6 +68,20 @@ func parseDocument(name string, text []byte) (value, error) {
 		}
 	}
 	return root, nil
+}
+
+// jsonOperator is what follows the # of PostgreSQL's #>, #>> and #-.
+var jsonOperator = regexp.MustCompile(`(?i)^(>>?|-) *('|array)`)
+
+// refuseSwallowedSQL finds where YAML would silently drop part of an expression. Of
+// `sql: profile #>> '{city}'` only `profile` would be left, and tenants would get all of it.
+func (d *document) refuseSwallowedSQL(tokens token.Tokens) {
+	for _, t := range tokens {
+		endsPlainText := t.Type == token.CommentType && t.Prev != nil && t.Prev.Type == token.StringType
+		if t.Type == token.TagType || endsPlainText && jsonOperator.MatchString(t.Value) {
+			d.faults = append(d.faults, lineFault{t.Position.Line, "YAML reads # as a comment and ! as a tag, and would drop part of this value; put it in double quotes"})
+		}
+	}
 }
 
 // Visit implements ast.Visitor, to collect the anchors.

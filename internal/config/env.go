@@ -56,6 +56,10 @@ type API struct {
 	Server
 	Listen    string `env:"SPILLWAY_LISTEN" envDefault:"127.0.0.1:8080"`
 	OpsListen string `env:"SPILLWAY_OPS_LISTEN" envDefault:"127.0.0.1:9464"`
+	// TrustedProxies are addresses or CIDR ranges.
+	TrustedProxies           []string `env:"SPILLWAY_TRUSTED_PROXIES"`
+	UnauthenticatedPerMinute int      `env:"SPILLWAY_UNAUTHENTICATED_PER_MINUTE" envDefault:"60"`
+	MaxConnections           int      `env:"SPILLWAY_MAX_CONNECTIONS" envDefault:"4096"`
 }
 
 // Worker is the settings of cmd/worker.

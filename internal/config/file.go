@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"time"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -40,10 +41,8 @@ func Parse(name string, text []byte) (*File, error) {
 		return nil, err
 	}
 	root.keys("source", "datasets", "plans")
-	file := &File{
-		Catalog: &catalog.Catalog{TenantSetting: readTenantSetting(root.get("source")), Datasets: readDatasets(root.get("datasets"))},
-		Plans:   readPlans(root.get("plans")),
-	}
+	file := &File{Catalog: readSource(root.get("source")), Plans: readPlans(root.get("plans"))}
+	file.Catalog.Datasets = readDatasets(root.get("datasets"))
 	if err := root.doc.err(); err != nil {
 		return nil, err
 	}
@@ -53,11 +52,15 @@ func Parse(name string, text []byte) (*File, error) {
 // Only a name with a dot is the application's own: the others, such as role, belong to PostgreSQL.
 var customSetting = regexp.MustCompile(`^[A-Za-z_]\w*(\.[A-Za-z_]\w*)+$`)
 
-func readTenantSetting(source value) string {
-	source.keys("tenant_setting")
+func readSource(source value) *catalog.Catalog {
+	source.keys("tenant_setting", "max_replica_lag")
 	setting := source.get("tenant_setting")
 	if setting.present() && !customSetting.MatchString(setting.text()) {
 		setting.fail("must be a name with a dot in it, such as app.tenant_id")
 	}
-	return setting.text()
+	c := &catalog.Catalog{TenantSetting: setting.text(), MaxReplicaLag: 30 * time.Second}
+	if lag := source.get("max_replica_lag"); lag.present() {
+		c.MaxReplicaLag = lag.duration(time.Second, year)
+	}
+	return c
 }

@@ -59,11 +59,11 @@ func TestEverySettingIsRead(t *testing.T) {
 		{Name: "email", Label: "email", Type: catalog.Text, Filterable: true, Regex: true},
 		{Name: "total", Label: "total", Type: catalog.Decimal, Filterable: true, SQL: "total_cents / 100.0", Precision: new(12), Scale: new(2)},
 	}
-	want := &catalog.Catalog{TenantSetting: "app.tenant_id", Datasets: []*catalog.Dataset{{
+	want := &catalog.Catalog{TenantSetting: "app.tenant_id", MaxReplicaLag: 30 * time.Second, Datasets: []*catalog.Dataset{{
 		Name: "orders", Description: "Bestellungen für März", Table: []string{"sales", "Order.v2"}, Where: "deleted_at is null",
-		TenantColumn: "tenant_id", TimeColumns: columns[1:3], Key: []string{"id"}, MaxSpanDays: 92, Columns: columns,
+		TenantColumn: "tenant_id", TimeColumns: columns[1:3], Key: []string{"id"}, MaxSpanDays: 92, MaxCost: 1e9, Columns: columns,
 	}, {
-		Name: "archive", Query: "select *\nfrom archive", TenantColumn: "tenant_id", Key: []string{"a", "b"}, MaxSpanDays: 90, Columns: columns,
+		Name: "archive", Query: "select *\nfrom archive", TenantColumn: "tenant_id", Key: []string{"a", "b"}, MaxSpanDays: 90, MaxCost: 1e9, Columns: columns,
 	}}}
 	if !reflect.DeepEqual(file.Catalog, want) {
 		t.Errorf("got %+v and %+v", file.Catalog.Datasets[0], file.Catalog.Datasets[1])
@@ -108,6 +108,13 @@ func TestEachFaultGivesItsLineAndCause(t *testing.T) {
 		{"type: text, regex", "type: uuid, regex", ":17: datasets.orders.columns[3].regex: applies only to a text"},
 		{", scale: 2", "", ":18: datasets.orders.columns[4].precision: needs a scale"},
 		{"total_cents / 100.0", "coalesce(a, 0)", "put the value in quotes"},
+		{"deleted_at is null;", "profile #>> '{state}' = 'live'", ":7: YAML reads # as a comment"},
+		{"deleted_at is null;", "! archived", ":7: YAML reads # as a comment and ! as a tag"},
+		{"deleted_at is null;", "", ":7: datasets.orders.where: is empty"},
+		{"key: id", "key: id, email", ":11: datasets.orders.key: write several columns as a list"},
+		{"{name: email, type: text, regex: true}", "email", ":17: datasets.orders.columns[3]: must be like {name"},
+		{"  default:", "  Default:", ":30: plans.Default: write default in lower case"},
+		{"    description: ", "    description:\u00A0", "no-break spaces"},
 		{"concurrency: 8", "concurrency: 0", ":29: plans.pro.concurrency: must be a whole number from 1"},
 		{"concurrency: 8", "concurency: 8", ":29: plans.pro.concurency: unknown key"},
 		{"1.5GiB", "1,5GiB", ":31: plans.default.max_bytes: must be a size"},

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -25,7 +26,7 @@ var planSettings = map[string]func(*tenants.Plan, value){
 	"reports_per_day":        func(p *tenants.Plan, v value) { p.ReportsPerDay = v.count() },
 	"submissions_per_minute": func(p *tenants.Plan, v value) { p.SubmissionsPerMinute = v.count() },
 	"reads_per_minute":       func(p *tenants.Plan, v value) { p.ReadsPerMinute = v.count() },
-	"user_share":             func(p *tenants.Plan, v value) { p.UserShare = v.share() },
+	"user_share":             func(p *tenants.Plan, v value) { p.UserShare = v.positive(1) },
 	"concurrency":            func(p *tenants.Plan, v value) { p.Concurrency = v.count() },
 	"max_queued":             func(p *tenants.Plan, v value) { p.MaxQueued = v.count() },
 	"max_rows":               func(p *tenants.Plan, v value) { p.MaxRows = v.integer(1, math.MaxInt64) },
@@ -38,15 +39,19 @@ var planSettings = map[string]func(*tenants.Plan, value){
 	"retention":              func(p *tenants.Plan, v value) { p.Retention = v.duration(time.Second, 100*year) },
 	"link_ttl":               func(p *tenants.Plan, v value) { p.LinkTTL = v.duration(time.Second, storage.MaxLinkTTL) },
 	"priority":               func(p *tenants.Plan, v value) { p.Priority = oneOf(v, tenants.High, tenants.Normal, tenants.Low) },
-	"over_limit":             func(p *tenants.Plan, v value) { p.OverLimit = oneOf(v, "reject", "delay", "redirect") },
+	"over_limit": func(p *tenants.Plan, v value) {
+		p.OverLimit = oneOf(v, tenants.Reject, tenants.Delay, tenants.Redirect)
+	},
 }
 
 func readPlans(v value) tenants.Plans {
 	base := readPlan(v.get(tenants.DefaultPlanName), tenants.DefaultPlan())
 	plans := tenants.Plans{tenants.DefaultPlanName: base}
 	for _, name := range v.keys() {
-		if name != tenants.DefaultPlanName {
+		if !strings.EqualFold(name, tenants.DefaultPlanName) {
 			plans[name] = readPlan(v.get(name), base)
+		} else if name != tenants.DefaultPlanName {
+			v.get(name).fail("write default in lower case")
 		}
 	}
 	return plans
@@ -61,12 +66,12 @@ func readPlan(v value, plan tenants.Plan) tenants.Plan {
 
 func (v value) count() int { return int(v.integer(1, math.MaxInt32)) }
 
-func (v value) share() float64 {
-	share, err := strconv.ParseFloat(v.text(), 64)
-	if err != nil || !(share > 0 && share <= 1) {
-		v.fail("must be a number above 0 and at most 1, not %q", v.text())
+func (v value) positive(most float64) float64 {
+	number, err := strconv.ParseFloat(strings.ReplaceAll(v.text(), "_", ""), 64)
+	if err != nil || !(number > 0 && number <= most) {
+		v.fail("must be a number above 0 and at most %g, not %q", most, v.text())
 	}
-	return share
+	return number
 }
 
 var byteSize = regexp.MustCompile(`^\d+(\.\d+)? ?[A-Za-z]*$`)

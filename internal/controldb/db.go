@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/spillway-reports/spillway/internal/bulkhead"
 	"github.com/spillway-reports/spillway/internal/controldb/sqlgen"
 	"github.com/spillway-reports/spillway/internal/pgerror"
 )
@@ -32,7 +33,11 @@ const (
 var ErrUnavailable = errors.New("the control database is unavailable")
 
 // DB is safe for concurrent use.
-type DB struct{ pool *pgxpool.Pool }
+type DB struct {
+	pool *pgxpool.Pool
+	// shares stands before pool for work done on a caller's behalf.
+	shares *bulkhead.Pool
+}
 
 // Work is done within CallTimeout, and must use the context that it is given.
 type Work func(context.Context, *sqlgen.Queries) error
@@ -53,11 +58,18 @@ func Open(url string) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &DB{pool}, nil
+	// The rest is for health checks, keys and sweeps. A tenant's changes wait on its lock, so more than a few connections are no use to it.
+	forCallers := max(1, int(config.MaxConns)-2)
+	return &DB{pool, &bulkhead.Pool{
+		Size: forCallers, SizePerClient: max(1, forCallers/3), Line: 768, LinePerClient: 64, LongestWait: time.Second,
+	}}, nil
 }
 
 // Close waits for the connections in use.
 func (db *DB) Close() { db.pool.Close() }
+
+// InUse counts the connections that are out of the pool.
+func (db *DB) InUse() int { return int(db.pool.Stat().AcquiredConns()) }
 
 // Do runs work outside a transaction.
 func (db *DB) Do(ctx context.Context, work Work) error {
@@ -81,6 +93,13 @@ func Get[T any](ctx context.Context, db *DB, work func(context.Context, *sqlgen.
 }
 
 func (db *DB) withConn(ctx context.Context, work func(context.Context, *pgxpool.Conn) error) error {
+	if client, ok := bulkhead.ClientOf(ctx); ok {
+		release, err := db.shares.Acquire(ctx, client)
+		if err != nil {
+			return err
+		}
+		defer release()
+	}
 	waiting, stopWaiting := context.WithTimeout(ctx, CallTimeout)
 	defer stopWaiting()
 	conn, err := db.pool.Acquire(waiting)

@@ -5,10 +5,17 @@ import (
 	"context"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
+	"github.com/maypok86/otter/v2"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"golang.org/x/time/rate"
 
+	"github.com/spillway-reports/spillway/internal/bulkhead"
 	"github.com/spillway-reports/spillway/internal/catalog"
 	"github.com/spillway-reports/spillway/internal/ratelimit"
 	"github.com/spillway-reports/spillway/internal/reports"
@@ -20,23 +27,53 @@ import (
 // API is what the routes need.
 type API struct {
 	Catalog *catalog.Catalog
-	Keys    *tenants.Authenticator
+	Keys    *tenants.Directory
 	Limiter *ratelimit.Limiter
 	Reports *reports.Service
 	Store   *storage.Store
 	// Serving ends when the server starts to drain, which answers the long polls.
 	Serving context.Context
+
+	Proxies                  Proxies
+	UnauthenticatedPerMinute int
+
+	// requests is the calls being worked on. Those that only wait are in holds or polls.
+	requests, holds, polls *bulkhead.Pool
+	// parsers is for large bodies, whose parsing takes some fifty times their size in memory.
+	parsers    *bulkhead.Pool
+	lastTurns  *otter.Cache[line, time.Time]
+	lastLogged *otter.Cache[logged, time.Time]
+	logRate    *rate.Limiter
 }
 
-// Handler serves /api/ and /openapi.json.
+const maxRemembered = 100_000
+
+var answers = promauto.NewCounterVec(prometheus.CounterOpts{
+	Name: "spillway_http_requests_total", Help: "Calls that got past authentication, rate limits and shedding, by status code.",
+}, []string{"code"})
+
+// Handler serves /api/ and /openapi.json. It must be called only once.
 func (a *API) Handler() http.Handler {
+	a.requests = &bulkhead.Pool{Size: 256, SizePerClient: 32, Line: 768, LinePerClient: 256, LongestWait: time.Second}
+	a.holds, a.polls = &bulkhead.Pool{Size: 1024, SizePerClient: 32}, &bulkhead.Pool{Size: 1024, SizePerClient: 32}
+	a.parsers = &bulkhead.Pool{Size: 2, SizePerClient: 1, Line: 256, LinePerClient: 32, LongestWait: 2 * time.Second}
+	a.lastTurns = otter.Must(&otter.Options[line, time.Time]{MaximumSize: maxRemembered})
+	a.lastLogged = otter.Must(&otter.Options[logged, time.Time]{MaximumSize: maxRemembered})
+	a.logRate = rate.NewLimiter(refusalLogRate, refusalLogBurst)
+
 	mux := http.NewServeMux()
 	described := humago.New(mux, description())
 	a.routeSubmit(described)
 	a.routeReports(described)
 	a.routeReportTypes(described)
-	mux.Handle("/", unrouted(mux))
-	return measure(a.guard(mux))
+	a.routeUsage(described)
+	mux.Handle("/", a.unrouted(mux))
+	return a.guard(promhttp.InstrumentHandlerCounter(answers, mux))
+}
+
+func callOf(ctx context.Context) *call {
+	c, _ := ctx.Value(callKey{}).(*call)
+	return c
 }
 
 func description() huma.Config {
@@ -51,20 +88,20 @@ func description() huma.Config {
 }
 
 // route registers a handler that knows its caller, and whose errors become problem documents.
-func route[In, Out any](api huma.API, op huma.Operation, handle func(context.Context, *call, *In) (*Out, error)) {
-	op.Errors = append(op.Errors, http.StatusUnauthorized, http.StatusTooManyRequests, http.StatusServiceUnavailable)
+func route[In, Out any](a *API, api huma.API, op huma.Operation, handle func(context.Context, *call, *In) (*Out, error)) {
+	op.Errors = append(op.Errors, http.StatusUnauthorized, http.StatusForbidden, http.StatusTooManyRequests, http.StatusServiceUnavailable)
 	huma.Register(api, op, func(ctx context.Context, in *In) (*Out, error) {
-		c, _ := ctx.Value(callKey{}).(*call)
+		c := callOf(ctx)
 		out, err := handle(ctx, c, in)
 		if err != nil {
-			return nil, explain(ctx, c.header, err)
+			return nil, a.explain(c, err)
 		}
 		return out, nil
 	})
 }
 
 // unrouted answers what no route takes. With a catch-all, the mux no longer tells 405 from 404.
-func unrouted(mux *http.ServeMux) http.HandlerFunc {
+func (a *API) unrouted(mux *http.ServeMux) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var allowed []string
 		for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodDelete} {
@@ -73,11 +110,11 @@ func unrouted(mux *http.ServeMux) http.HandlerFunc {
 			}
 		}
 		if len(allowed) == 0 {
-			refuse(w, r, newProblem(http.StatusNotFound, wire.CodeNotFound, "There is nothing at this path. /openapi.json describes the API."))
+			a.refuse(callOf(r.Context()), newProblem(http.StatusNotFound, wire.CodeNotFound, "There is nothing at this path. /openapi.json describes the API."))
 			return
 		}
 		methods := strings.Join(allowed, ", ")
 		w.Header().Set("Allow", methods)
-		refuse(w, r, newProblem(http.StatusMethodNotAllowed, wire.CodeMethodNotAllowed, "This path takes "+methods+"."))
+		a.refuse(callOf(r.Context()), newProblem(http.StatusMethodNotAllowed, wire.CodeMethodNotAllowed, "This path takes "+methods+"."))
 	}
 }

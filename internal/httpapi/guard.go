@@ -3,57 +3,94 @@ package httpapi
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
-	"slices"
+	"strconv"
 	"strings"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
-
+	"github.com/spillway-reports/spillway/internal/bulkhead"
 	"github.com/spillway-reports/spillway/internal/ratelimit"
 	"github.com/spillway-reports/spillway/internal/reports"
 	"github.com/spillway-reports/spillway/internal/tenants"
 	"github.com/spillway-reports/spillway/wire"
 )
 
-var answers = promauto.NewCounterVec(prometheus.CounterOpts{
-	Name: "spillway_http_requests_total", Help: "Calls to the API, by status code.",
-}, []string{"code"})
+// unreadBodyGrace is how long net/http may wait for a refused request's body, to keep its connection.
+const unreadBodyGrace = 250 * time.Millisecond
 
-func measure(next http.Handler) http.Handler { return promhttp.InstrumentHandlerCounter(answers, next) }
+var (
+	errSuspended = errors.New("the tenant is suspended")
 
-// call is a request that has passed the guard.
+	ranks = map[tenants.Priority]bulkhead.Rank{tenants.High: bulkhead.High, tenants.Normal: bulkhead.Normal, tenants.Low: bulkhead.Low}
+	// rateSettings says which setting limits each class of call.
+	rateSettings = map[ratelimit.Class]string{
+		ratelimit.Submissions: "submissions_per_minute", ratelimit.Reads: "reads_per_minute", ratelimit.Cancels: "reads_per_minute",
+	}
+)
+
+// call is one request on its way through the API.
 type call struct {
-	tenants.Caller
-	// header is the response's.
-	header http.Header
+	// Caller is nil for a request with no valid key.
+	*tenants.Caller
+	w       http.ResponseWriter
+	r       *http.Request
+	counted ratelimit.Call
+	client  bulkhead.Client
+
+	// leave gives up the call's place in the request pool.
+	leave      func()
+	held       time.Duration
+	redirected bool
 }
 
 type callKey struct{}
 
-// guard authenticates and counts each call to /api/, before its body is read.
+// guard makes each refusal that needs no body, the cheapest first.
 func (a *API) guard(next http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("X-Content-Type-Options", "nosniff")
-		if !strings.HasPrefix(r.URL.Path, "/api/") {
-			next.ServeHTTP(w, r)
+		w.Header()["X-Content-Type-Options"] = noSniff
+		c := &call{w: w, r: r, leave: func() {}}
+		if err := a.admit(c); err != nil {
+			a.refuse(c, err)
 			return
 		}
-		w.Header().Set("Cache-Control", "no-store")
-		caller, err := a.Keys.Authenticate(r.Context(), bearer(r))
-		c := &call{caller, w.Header()}
-		if err == nil {
-			err = a.count(r, c)
-		}
-		if err != nil {
-			refuse(w, r, err)
-			return
-		}
-		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callKey{}, c)))
+		defer c.leave()
+		next.ServeHTTP(w, r.WithContext(context.WithValue(bulkhead.WithClient(r.Context(), c.client), callKey{}, c)))
 	}
+}
+
+var noSniff, noStore = []string{"nosniff"}, []string{"no-store"}
+
+func (a *API) admit(c *call) (err error) {
+	if !strings.HasPrefix(c.r.URL.Path, "/api/") {
+		return a.countStranger(c)
+	}
+	c.w.Header()["Cache-Control"] = noStore
+	// The address is counted only now, so that its wrong keys never stand in the way of a right one.
+	if c.Caller, err = a.Keys.Authenticate(c.r.Context(), bearer(c.r)); errors.Is(err, tenants.ErrBadKey) {
+		return cmp.Or(a.countStranger(c), err)
+	} else if err != nil {
+		return err
+	}
+	if c.classify(); c.Suspended {
+		return errSuspended
+	}
+	if err := a.followRedirect(c); err != nil {
+		return err
+	}
+	if err := a.patiently(c, func() error { return a.count(c) }); err != nil {
+		return err
+	}
+	if err := a.throttle(c); err != nil {
+		return err
+	}
+	leave, err := a.requests.Acquire(c.r.Context(), c.client)
+	if err == nil {
+		c.leave = leave
+	}
+	return err
 }
 
 func bearer(r *http.Request) string {
@@ -63,38 +100,54 @@ func bearer(r *http.Request) string {
 	return ""
 }
 
-func (a *API) count(r *http.Request, c *call) error {
-	bucket, setting, perMinute := "submissions", "submissions_per_minute", c.Plan.SubmissionsPerMinute
-	switch {
-	case r.Method == http.MethodDelete, r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/cancel"):
-		// A bucket of their own, so that a tenant can always stop its work.
-		bucket, setting, perMinute = "cancels", "reads_per_minute", c.Plan.ReadsPerMinute
-	case r.Method == http.MethodGet, r.Method == http.MethodHead:
-		bucket, setting, perMinute = "reads", "reads_per_minute", c.Plan.ReadsPerMinute
+func (c *call) classify() {
+	class, perMinute := ratelimit.Submissions, c.Plan.SubmissionsPerMinute
+	c.client = bulkhead.Client{ID: c.TenantID, Rank: ranks[c.Plan.Priority]}
+	switch method := c.r.Method; {
+	case method == http.MethodDelete, method == http.MethodPost && strings.HasSuffix(c.r.URL.Path, "/cancel"):
+		// Neither the tenant's limits nor its other calls may keep it from stopping its work.
+		class, perMinute, c.client.ID = ratelimit.Cancels, c.Plan.ReadsPerMinute, c.TenantID+"\n"
+	case method == http.MethodGet, method == http.MethodHead:
+		class, perMinute = ratelimit.Reads, c.Plan.ReadsPerMinute
 	}
-	limit, allowed := a.Limiter.Allow(r.Context(), c.TenantID, bucket, perMinute)
-	if c.advertise(limit); allowed {
+	c.counted = ratelimit.Call{Class: class, Owner: c.TenantID, User: c.KeyID, PerMinute: perMinute, UserPerMinute: c.Plan.Share(perMinute)}
+}
+
+func (a *API) countStranger(c *call) error {
+	c.counted = ratelimit.Call{Class: ratelimit.Unauthenticated, Owner: a.Proxies.client(c.r), PerMinute: a.UnauthenticatedPerMinute}
+	return a.count(c)
+}
+
+func (a *API) count(c *call) error {
+	verdict := a.Limiter.Allow(c.r.Context(), c.counted)
+	if c.advertise(verdict.Limits); verdict.Wait == 0 {
 		return nil
 	}
-	return &reports.Refusal{
-		Code: wire.CodeRateLimited, RetryAfter: limit.Reset, Message: fmt.Sprintf("The plan allows %d %s a minute (%s).", perMinute, bucket, setting),
+	refusal := &reports.Refusal{Code: wire.CodeRateLimited, RetryAfter: verdict.Wait}
+	switch {
+	case verdict.LockedOut:
+	case c.Caller == nil:
+		refusal.Message = "Too many calls without a valid key have come from this address."
+	default:
+		limit := ratelimit.Tightest(verdict.Limits)
+		refusal.Rate = ratelimit.Bucket{Name: limit.Name, PerMinute: limit.Quota}
+		refusal.Message = fmt.Sprintf("The limit is %d %s a minute (%s).", limit.Quota, limit.Name, rateSettings[c.counted.Class])
 	}
+	return refusal
 }
 
 // advertise lists the limits as policies, and gives the standing against the one nearest to running out.
-func (c *call) advertise(limits ...ratelimit.Limit) {
+func (c *call) advertise(limits []ratelimit.Limit) {
 	if len(limits) == 0 {
 		return
 	}
 	policies := make([]string, len(limits))
 	for i, limit := range limits {
-		policies[i] = fmt.Sprintf("%q;q=%d;w=%d", limit.Name, limit.Quota, seconds(limit.Window))
+		policies[i] = `"` + limit.Name + `";q=` + strconv.Itoa(limit.Quota) + ";w=" + strconv.Itoa(seconds(limit.Window))
 	}
-	nearest := slices.MinFunc(limits, func(a, b ratelimit.Limit) int {
-		return cmp.Or(cmp.Compare(a.Remaining, b.Remaining), cmp.Compare(b.Reset, a.Reset))
-	})
-	c.header.Set("RateLimit-Policy", strings.Join(policies, ", "))
-	c.header.Set("RateLimit", fmt.Sprintf("%q;r=%d;t=%d", nearest.Name, nearest.Remaining, seconds(nearest.Reset)))
+	tightest := ratelimit.Tightest(limits)
+	c.w.Header().Set("Ratelimit-Policy", strings.Join(policies, ", "))
+	c.w.Header().Set("Ratelimit", `"`+tightest.Name+`";r=`+strconv.Itoa(tightest.Remaining)+";t="+strconv.Itoa(seconds(tightest.Reset)))
 }
 
 // seconds rounds up, so that a client that waits that long has waited long enough.

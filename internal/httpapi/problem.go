@@ -1,17 +1,12 @@
 package httpapi
 
 import (
-	"context"
-	"encoding/json"
 	"errors"
-	"log/slog"
 	"net/http"
-	"strconv"
-	"time"
 
 	"github.com/danielgtaylor/huma/v2"
-	"golang.org/x/time/rate"
 
+	"github.com/spillway-reports/spillway/internal/bulkhead"
 	"github.com/spillway-reports/spillway/internal/controldb"
 	"github.com/spillway-reports/spillway/internal/reports"
 	"github.com/spillway-reports/spillway/internal/storage"
@@ -35,6 +30,8 @@ func (p *Problem) GetStatus() int { return p.Status }
 // ContentType implements huma.ContentTypeFilter.
 func (*Problem) ContentType(string) string { return problemMediaType }
 
+var parameterHints = map[string]string{"query.dry_run": "; use true or false", "query.limit": "; use a whole number from 1 to 100"}
+
 func init() {
 	// huma reads only parameters. Bodies are read by package validate.
 	huma.NewError = func(status int, message string, faults ...error) huma.StatusError {
@@ -44,7 +41,7 @@ func init() {
 		p := invalid()
 		for _, fault := range faults {
 			if detail, ok := errors.AsType[*huma.ErrorDetail](fault); ok {
-				p.Errors = append(p.Errors, wire.Fault{Location: detail.Location, Message: detail.Message})
+				p.Errors = append(p.Errors, wire.Fault{Location: detail.Location, Message: detail.Message + parameterHints[detail.Location]})
 			}
 		}
 		return p
@@ -63,6 +60,11 @@ func invalid(faults ...wire.Fault) *Problem {
 
 // problemFor is the one mapping from errors to what a caller is told.
 func problemFor(err error) *Problem {
+	if refusal, ok := errors.AsType[*reports.Refusal](err); ok {
+		p := newProblem(http.StatusTooManyRequests, refusal.Code, refusal.Message)
+		p.RetryAfter = max(1, seconds(refusal.RetryAfter))
+		return p
+	}
 	if p, ok := errors.AsType[*Problem](err); ok {
 		return p
 	}
@@ -74,12 +76,16 @@ func problemFor(err error) *Problem {
 	if syntax, ok := errors.AsType[*validate.SyntaxError](err); ok {
 		return newProblem(http.StatusBadRequest, wire.CodeMalformedJSON, syntax.Message)
 	}
-	if refusal, ok := errors.AsType[*reports.Refusal](err); ok {
-		p := newProblem(http.StatusTooManyRequests, refusal.Code, refusal.Message)
-		p.RetryAfter = max(1, seconds(refusal.RetryAfter))
-		return p
+	if _, ok := errors.AsType[redirection](err); ok {
+		return newProblem(http.StatusTemporaryRedirect, wire.CodeRateLimited, "The call is over a rate. Its Location waits for its turn, and then serves it.")
 	}
 	switch {
+	case errors.Is(err, errSuspended):
+		return newProblem(http.StatusForbidden, wire.CodeTenantSuspended, "The operator has suspended this tenant.")
+	case errors.Is(err, bulkhead.ErrOverloaded):
+		p := newProblem(http.StatusServiceUnavailable, wire.CodeOverloaded, "Too many calls are under way. This one was not acted on.")
+		p.RetryAfter = 1
+		return p
 	case errors.Is(err, tenants.ErrBadKey), errors.Is(err, tenants.ErrNoTenant):
 		return newProblem(http.StatusUnauthorized, wire.CodeUnauthenticated, "Send a key that has not been revoked, as Authorization: Bearer <key>.")
 	case errors.Is(err, reports.ErrNotFound):
@@ -97,33 +103,4 @@ func problemFor(err error) *Problem {
 	default:
 		return newProblem(http.StatusInternalServerError, wire.CodeInternal, "The call failed. The operator's log has the cause.")
 	}
-}
-
-var outageLog = rate.Sometimes{Interval: 5 * time.Second}
-
-// explain gives the problem for err, sets its headers, and logs what the caller is not told.
-func explain(ctx context.Context, header http.Header, err error) *Problem {
-	p := problemFor(err)
-	if p.RetryAfter > 0 {
-		header.Set("Retry-After", strconv.Itoa(p.RetryAfter))
-	}
-	switch {
-	case p.Status == http.StatusUnauthorized:
-		header.Set("WWW-Authenticate", "Bearer")
-	case p.Status == http.StatusServiceUnavailable && ctx.Err() == nil:
-		outageLog.Do(func() { slog.Warn("call refused", "error", err) })
-	case p.Status == http.StatusInternalServerError:
-		slog.Error("call failed", "error", err)
-	}
-	return p
-}
-
-// refuse answers a request that does not reach huma.
-func refuse(w http.ResponseWriter, r *http.Request, err error) {
-	p := explain(r.Context(), w.Header(), err)
-	w.Header().Set("Content-Type", problemMediaType)
-	w.WriteHeader(p.Status)
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(p) // fails only if the caller has gone
 }

@@ -18,7 +18,7 @@ func (a *API) routeReportTypes(api huma.API) {
 	for _, dataset := range a.Catalog.Datasets {
 		out.Body.ReportTypes = append(out.Body.ReportTypes, reportType(dataset))
 	}
-	route(api, huma.Operation{
+	route(a, api, huma.Operation{
 		OperationID: "list-report-types", Summary: "List the datasets, with their columns and operators", Method: http.MethodGet, Path: "/api/report-types",
 	}, func(context.Context, *call, *struct{}) (*reportTypesOutput, error) { return &out, nil })
 }

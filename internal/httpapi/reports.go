@@ -53,22 +53,24 @@ type listOutput struct{ Body wire.ReportList }
 func (a *API) routeReports(api huma.API) {
 	const one = reportsPath + "/{id}"
 	notFound := []int{http.StatusNotFound}
-	route(api, huma.Operation{
+	route(a, api, huma.Operation{
 		OperationID: "list-reports", Summary: "List reports, newest first", Method: http.MethodGet, Path: reportsPath,
-		RejectUnknownQueryParameters: true,
 	}, a.list)
-	route(api, huma.Operation{
+	route(a, api, huma.Operation{
 		OperationID: "get-report", Summary: "Get a report, and a link to its file", Method: http.MethodGet, Path: one, Errors: notFound,
 	}, a.get)
-	route(api, huma.Operation{
+	route(a, api, huma.Operation{
 		OperationID: "cancel-report", Summary: "Stop a report, unless it has finished", Method: http.MethodPost, Path: one + "/cancel", Errors: notFound,
 	}, a.cancel)
-	route(api, huma.Operation{
+	route(a, api, huma.Operation{
 		OperationID: "delete-report", Summary: "Cancel a report and remove its file", Method: http.MethodDelete, Path: one, Errors: notFound,
 	}, a.delete)
 }
 
 func (a *API) list(ctx context.Context, c *call, in *listInput) (*listOutput, error) {
+	if _, err := c.query("status", "schedule_id", "limit", "cursor"); err != nil {
+		return nil, err
+	}
 	list, err := a.Reports.List(ctx, c.TenantID, reports.Page{Status: wire.Status(in.Status), ScheduleID: in.ScheduleID, Cursor: in.Cursor, Limit: in.Limit})
 	return &listOutput{list}, err
 }
@@ -76,7 +78,7 @@ func (a *API) list(ctx context.Context, c *call, in *listInput) (*listOutput, er
 func (a *API) get(ctx context.Context, c *call, in *getInput) (*reportOutput, error) {
 	report, err := a.Reports.Get(ctx, c.TenantID, in.ID)
 	if err == nil {
-		report, err = a.await(ctx, c, report, in.WaitPreference)
+		report, err = a.await(c, report, in.WaitPreference)
 	}
 	if err != nil {
 		return nil, err
@@ -112,27 +114,36 @@ func (a *API) show(ctx context.Context, c *call, report *reports.Report) (*repor
 	return &reportOutput{RetryAfter: pollAfter(report), Body: report.Report}, nil
 }
 
-// await ignores a preference that it cannot read, as RFC 7240 asks.
-func (a *API) await(ctx context.Context, c *call, report *reports.Report, preference WaitPreference) (*reports.Report, error) {
+// await ignores a preference that it cannot read or has no room for, as RFC 7240 allows.
+func (a *API) await(c *call, report *reports.Report, preference WaitPreference) (*reports.Report, error) {
 	match := waitPreference.FindStringSubmatch(preference.Prefer)
 	if match == nil {
 		return report, nil
 	}
+	ctx, done, ok := a.startWaiting(c, a.polls)
+	if !ok {
+		return report, nil
+	}
+	defer done()
 	asked, _ := strconv.Atoi(match[1]) // the largest int if it overflows
 	wait := min(asked, maxWaitSeconds)
-	c.header.Set("Preference-Applied", "wait="+strconv.Itoa(wait))
+	c.w.Header().Set("Preference-Applied", "wait="+strconv.Itoa(wait))
 
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(wait)*time.Second)
 	defer cancel()
-	defer context.AfterFunc(a.Serving, cancel)()
 	return a.Reports.Await(ctx, c.TenantID, report)
 }
 
 func (a *API) addLink(ctx context.Context, c *call, report *reports.Report) (err error) {
-	if result := report.Result; result != nil {
-		ttl := min(c.Plan.LinkTTL, time.Until(*report.ExpiresAt))
-		result.URL, result.URLExpiresAt, err = a.Store.Link(ctx, report.ObjectKey, result.Filename, ttl)
+	result := report.Result
+	if result == nil {
+		return nil
 	}
+	if result.URLAvailableAt, err = a.Reports.ChargeLink(ctx, c.TenantID, report); err != nil || !result.URLAvailableAt.IsZero() {
+		return err
+	}
+	ttl := min(c.Plan.LinkTTL, time.Until(*report.ExpiresAt))
+	result.URL, result.URLExpiresAt, err = a.Store.Link(ctx, report.ObjectKey, result.Filename, ttl)
 	return err
 }
 

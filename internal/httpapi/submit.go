@@ -9,12 +9,14 @@ import (
 	"reflect"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/danielgtaylor/huma/v2"
-	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/spillway-reports/spillway/internal/format"
+	"github.com/spillway-reports/spillway/internal/ratelimit"
 	"github.com/spillway-reports/spillway/internal/reports"
+	"github.com/spillway-reports/spillway/internal/spec"
 	"github.com/spillway-reports/spillway/internal/validate"
 	"github.com/spillway-reports/spillway/wire"
 )
@@ -22,6 +24,8 @@ import (
 const (
 	reportsPath         = "/api/reports"
 	idempotencyLocation = "header.Idempotency-Key"
+	largeBodyBytes      = 8 << 10
+	bodyTimeout         = 10 * time.Second
 )
 
 var idempotencyKey = regexp.MustCompile(`^[ -~]{1,255}$`)
@@ -30,17 +34,6 @@ type submitInput struct {
 	WaitPreference
 	DryRun         bool   `query:"dry_run" doc:"Check the request, and create nothing."`
 	IdempotencyKey string `header:"Idempotency-Key" doc:"For 24 hours, the same request with this key gets the same report, at no charge."`
-
-	request *http.Request
-}
-
-// Resolve implements huma.Resolver. huma's own reading of a body would round large numbers and accept repeated fields.
-func (in *submitInput) Resolve(ctx huma.Context) []error {
-	in.request, _ = humago.Unwrap(ctx)
-	if query := in.request.URL.Query(); query.Has("dry_run") && query.Get("dry_run") == "" {
-		in.DryRun = true
-	}
-	return nil
 }
 
 type submitOutput struct {
@@ -54,48 +47,67 @@ func (a *API) routeSubmit(api huma.API) {
 	content := func(t reflect.Type) map[string]*huma.MediaType {
 		return map[string]*huma.MediaType{"application/json": {Schema: api.OpenAPI().Components.Schemas.Schema(t, true, "")}}
 	}
-	route(api, huma.Operation{
+	route(a, api, huma.Operation{
 		OperationID: "submit-report", Summary: "Request a report", Method: http.MethodPost, Path: reportsPath,
-		DefaultStatus: http.StatusAccepted, RejectUnknownQueryParameters: true,
-		Errors: []int{http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnsupportedMediaType},
+		DefaultStatus: http.StatusAccepted,
+		Errors:        []int{http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnsupportedMediaType},
 		Responses: map[string]*huma.Response{
 			"200": {Description: "The dry run passed", Content: content(reflect.TypeFor[wire.DryRun]())},
 			"202": {Description: "Accepted", Content: content(reflect.TypeFor[wire.Report]())},
 		},
 	}, a.submit)
-	// Described afterwards, or huma would read it.
+	// Described afterwards, or huma would read it, rounding large numbers and accepting repeated fields.
 	api.OpenAPI().Paths[reportsPath].Post.RequestBody = &huma.RequestBody{Required: true, Content: content(reflect.TypeFor[wire.Request]())}
 }
 
 func (a *API) submit(ctx context.Context, c *call, in *submitInput) (*submitOutput, error) {
+	query, err := c.query("dry_run")
+	if err != nil {
+		return nil, err
+	}
 	key, err := unquoteKey(in.IdempotencyKey)
 	if err != nil {
 		return nil, err
 	}
-	body, err := readBody(in.request)
+	body, err := c.readBody()
 	if err != nil {
 		return nil, err
 	}
-	valid, err := validate.Request(body, a.Catalog)
+	valid, err := a.parse(ctx, c, body)
 	if err != nil {
 		return nil, err
 	}
-	if in.DryRun {
+	if in.DryRun || query.Has("dry_run") && query.Get("dry_run") == "" {
 		return &submitOutput{Status: http.StatusOK, Body: wire.DryRun{Request: valid.Request, Range: valid.WireRange()}}, nil
 	}
 
-	report, limits, err := a.Reports.Admit(ctx, reports.Submission{
-		Caller: c.Caller, Spec: valid, Filename: valid.Filename(format.Extension(valid)), IdempotencyKey: key,
-	})
-	if c.advertise(limits...); err != nil {
+	submission := reports.Submission{Caller: c.Caller, Spec: valid, Filename: valid.Filename(format.Extension(valid)), IdempotencyKey: key}
+	var report *reports.Report
+	if err := a.patiently(c, func() (err error) {
+		var limits []ratelimit.Limit
+		report, limits, err = a.Reports.Admit(ctx, submission)
+		c.advertise(limits)
+		return err
+	}); err != nil {
 		return nil, err
 	}
 	// The report is accepted whatever happens now, and its next poll will meet the error if it lasts.
-	report, _ = a.await(ctx, c, report, in.WaitPreference)
+	report, _ = a.await(c, report, in.WaitPreference)
 	_ = a.addLink(ctx, c, report)
 	return &submitOutput{
 		Status: http.StatusAccepted, Location: reportsPath + "/" + report.ID, RetryAfter: pollAfter(report), Body: report.Report,
 	}, nil
+}
+
+func (a *API) parse(ctx context.Context, c *call, body []byte) (*spec.Spec, error) {
+	if len(body) > largeBodyBytes {
+		release, err := a.parsers.Acquire(ctx, c.client)
+		if err != nil {
+			return nil, err
+		}
+		defer release()
+	}
+	return validate.Request(body, a.Catalog)
 }
 
 func unquoteKey(header string) (string, error) {
@@ -110,12 +122,16 @@ func unquoteKey(header string) (string, error) {
 }
 
 // readBody ignores Content-Type, since curl's default is that of a form.
-func readBody(r *http.Request) ([]byte, error) {
+func (c *call) readBody() ([]byte, error) {
+	r := c.r
 	if encoding := r.Header.Get("Content-Encoding"); encoding != "" && !strings.EqualFold(encoding, "identity") {
 		return nil, newProblem(http.StatusUnsupportedMediaType, wire.CodeUnsupportedEncoding, "Send the body uncompressed, with no Content-Encoding.")
 	}
 	if r.ContentLength > validate.MaxBodyBytes {
 		return nil, bodyTooLarge()
+	}
+	if r.ContentLength != 0 { // the server's own deadline may have passed while the call was held
+		_ = http.NewResponseController(c.w).SetReadDeadline(time.Now().Add(bodyTimeout))
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(nil, r.Body, validate.MaxBodyBytes))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {

@@ -17,51 +17,78 @@ import (
 
 const (
 	// asynq polls. This costs an idle worker a few percent of a core, and a small report about 8 ms.
-	pollInterval = 15 * time.Millisecond
+	pollInterval     = 15 * time.Millisecond
+	longPollInterval = 200 * time.Millisecond
 	// After an error asynq polls again with no pause.
 	pauseAfterError = 500 * time.Millisecond
 
-	workerSeenKey = "spillway:worker-seen"
-	workerSeenFor = 10 * time.Second
+	fitnessInterval = 250 * time.Millisecond
+	workerSeenKey   = "spillway:worker-seen"
+	workerSeenFor   = 3 * time.Second
 )
 
-// Consume calls handle for each task, at most concurrency at once, until ctx ends. It returns once
-// every call has. A task is spent by the call, whatever comes of it. Consume needs a client of its own.
-func Consume(ctx context.Context, client *redis.Client, concurrency int, handle func(reportID string)) error {
-	client.AddHook(pacer{ctx})
-	server := asynq.NewServerFromRedisClient(client, asynq.Config{
-		Concurrency:       concurrency,
-		Queues:            map[string]int{queueName(tenants.High): 6, queueName(tenants.Normal): 3, queueName(tenants.Low): 1},
-		TaskCheckInterval: pollInterval,
-		ShutdownTimeout:   time.Second,
-		Logger:            asynqLog{},
-	})
-	// When Redis is away asynq gives up on a running handler and starts another, so it cannot keep this count.
-	slots := make(chan struct{}, concurrency)
-	err := server.Start(asynq.HandlerFunc(func(_ context.Context, task *asynq.Task) error {
-		select {
-		case slots <- struct{}{}:
-			defer func() { <-slots }()
-			handle(string(task.Payload()))
-		case <-ctx.Done():
+var weights = map[tenants.Priority]int{tenants.High: 16, tenants.Normal: 4, tenants.Low: 1}
+
+// Consumer takes tasks for one worker.
+type Consumer struct {
+	// Redis must be a client of the Consumer's own.
+	Redis *redis.Client
+	// Concurrency and LongConcurrency are the tasks held at once, of reports not yet known to be long and of those that are.
+	Concurrency, LongConcurrency int
+	// Fit is whether the worker could run a report. While it could not, tasks are left to others.
+	Fit func(context.Context) bool
+	// Handle spends a task, whatever comes of it. Its context ends when no more reports should start.
+	// asynq abandons a call when it stops or loses Redis, so the worker must keep its own count of them.
+	Handle func(ctx context.Context, reportID string, long bool)
+}
+
+// Run returns once ctx has ended and no more tasks will be taken.
+func (c *Consumer) Run(ctx context.Context) error {
+	c.Redis.AddHook(pacer{ctx})
+	for ok := true; ok; ok = bulkhead.Sleep(ctx, fitnessInterval) {
+		if c.Fit(ctx) {
+			if err := c.takeWhileFit(ctx); err != nil {
+				return err
+			}
 		}
-		return nil
-	}))
-	if err != nil {
+	}
+	return nil
+}
+
+func (c *Consumer) takeWhileFit(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	usual, long := c.server(false, c.Concurrency, pollInterval), c.server(true, c.LongConcurrency, longPollInterval)
+	defer func() {
+		cancel()
+		var stopping sync.WaitGroup
+		stopping.Go(usual.Shutdown)
+		stopping.Go(long.Shutdown)
+		stopping.Wait()
+	}()
+	if err := errors.Join(usual.Start(c.handler(ctx, false)), long.Start(c.handler(ctx, true))); err != nil {
 		return err
 	}
-
-	for ok := true; ok; ok = bulkhead.Sleep(ctx, time.Second) {
-		client.Set(ctx, workerSeenKey, "", workerSeenFor)
+	for ok := true; ok; ok = bulkhead.Sleep(ctx, fitnessInterval) && c.Fit(ctx) {
+		c.Redis.Set(ctx, workerSeenKey, "", workerSeenFor)
 	}
-	var stopping sync.WaitGroup
-	stopping.Go(server.Stop)
-	for range concurrency {
-		slots <- struct{}{}
-	}
-	stopping.Wait()
-	server.Shutdown()
 	return nil
+}
+
+func (c *Consumer) server(long bool, concurrency int, poll time.Duration) *asynq.Server {
+	queues := map[string]int{}
+	for priority, weight := range weights {
+		queues[queueName(priority, long)] = weight
+	}
+	return asynq.NewServerFromRedisClient(c.Redis, asynq.Config{
+		Concurrency: concurrency, Queues: queues, TaskCheckInterval: poll, ShutdownTimeout: 50 * time.Millisecond, Logger: asynqLog{},
+	})
+}
+
+func (c *Consumer) handler(ctx context.Context, long bool) asynq.HandlerFunc {
+	return func(_ context.Context, task *asynq.Task) error {
+		c.Handle(ctx, string(task.Payload()), long)
+		return nil
+	}
 }
 
 // pacer slows a client down while Redis is failing.
@@ -84,10 +111,11 @@ func (pacer) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPi
 	return next
 }
 
+// asynqLog drops warnings, which are about asynq's own retries and leases.
 type asynqLog struct{}
 
 func (asynqLog) Debug(...any)      {}
 func (asynqLog) Info(...any)       {}
-func (asynqLog) Warn(args ...any)  { slog.Warn("asynq: " + fmt.Sprint(args...)) }
+func (asynqLog) Warn(...any)       {}
 func (asynqLog) Error(args ...any) { slog.Warn("asynq: " + fmt.Sprint(args...)) }
 func (asynqLog) Fatal(args ...any) { slog.Error("asynq: " + fmt.Sprint(args...)) }

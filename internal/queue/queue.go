@@ -5,7 +5,6 @@ package queue
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"strconv"
 	"time"
@@ -28,7 +27,7 @@ const (
 )
 
 // ErrNoWorker means that tasks would wait with nobody to take them.
-var ErrNoWorker = errors.New("no worker is running")
+var ErrNoWorker = errors.New("no worker is taking reports")
 
 // Task tells a worker to claim a report. Its payload is the report's id and nothing else.
 type Task struct {
@@ -36,13 +35,25 @@ type Task struct {
 	// Dispatch numbers the tasks sent for one report.
 	Dispatch int32
 	Priority tenants.Priority
+	// Long reports wait in queues of their own.
+	Long bool
 }
 
 func (t Task) id() string { return t.ReportID + ":" + strconv.Itoa(int(t.Dispatch)) }
 
-func queueName(priority tenants.Priority) string { return "spillway-" + string(priority) }
+func queueName(priority tenants.Priority, long bool) string {
+	if long {
+		return "spillway-long-" + string(priority)
+	}
+	return "spillway-" + string(priority)
+}
 
-// Queue is safe for concurrent use.
+// redisKey follows asynq's layout. Its Inspector takes several round trips a task, and after a flush denies that a queue exists.
+func (t Task) redisKey(suffix string) string {
+	return "asynq:{" + queueName(t.Priority, t.Long) + "}:" + suffix
+}
+
+// Queue is safe for concurrent use. Its zero value sends nothing, and so leaves that to a sweeper.
 type Queue struct {
 	redis   *redis.Client
 	tasks   *asynq.Client
@@ -92,7 +103,7 @@ func (q *Queue) post(send func() error) {
 func (q *Queue) Send(t Task) {
 	q.post(func() error {
 		_, err := q.tasks.Enqueue(asynq.NewTask(taskType, []byte(t.ReportID)),
-			asynq.Queue(queueName(t.Priority)), asynq.TaskID(t.id()), asynq.MaxRetry(0), asynq.Timeout(taskTimeout))
+			asynq.Queue(queueName(t.Priority, t.Long)), asynq.TaskID(t.id()), asynq.MaxRetry(0), asynq.Timeout(taskTimeout))
 		if errors.Is(err, asynq.ErrTaskIDConflict) {
 			return nil
 		}
@@ -103,12 +114,12 @@ func (q *Queue) Send(t Task) {
 // Missing gives those of the tasks that are not waiting in Redis: lost, or taken by a worker.
 // It fails if waiting would be of no use, because Redis is down or no worker is up.
 func (q *Queue) Missing(ctx context.Context, tasks []Task) ([]Task, error) {
-	// asynq's Inspector takes several round trips a task, and after a flush denies that the queue exists.
 	pipeline := q.redis.Pipeline()
 	workers := pipeline.Exists(ctx, workerSeenKey)
-	states := make([]*redis.SliceCmd, len(tasks))
+	states, lists := make([]*redis.SliceCmd, len(tasks)), make([]*redis.IntCmd, len(tasks))
 	for i, t := range tasks {
-		states[i] = pipeline.HMGet(ctx, fmt.Sprintf("asynq:{%s}:t:%s", queueName(t.Priority), t.id()), "state")
+		// Eviction can take the list and leave the task.
+		states[i], lists[i] = pipeline.HMGet(ctx, t.redisKey("t:"+t.id()), "state"), pipeline.Exists(ctx, t.redisKey("pending"))
 	}
 	if err := q.breaker.Do(func() error { _, err := pipeline.Exec(ctx); return err }); err != nil {
 		return nil, err
@@ -118,9 +129,20 @@ func (q *Queue) Missing(ctx context.Context, tasks []Task) ([]Task, error) {
 	}
 	var missing []Task
 	for i, state := range states {
-		if state.Val()[0] != asynq.TaskStatePending.String() {
+		if state.Val()[0] != asynq.TaskStatePending.String() || lists[i].Val() == 0 {
 			missing = append(missing, tasks[i])
 		}
 	}
 	return missing, nil
+}
+
+// HasBacklog reports whether a report that is not known to be long is waiting for a worker.
+func (q *Queue) HasBacklog(ctx context.Context) bool {
+	var lists []string
+	for priority := range weights {
+		lists = append(lists, Task{Priority: priority}.redisKey("pending"))
+	}
+	var found int64
+	err := q.breaker.Do(func() (err error) { found, err = q.redis.Exists(ctx, lists...).Result(); return err })
+	return err == nil && found > 0
 }

@@ -1,12 +1,14 @@
 package ratelimit_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
 	"pgregory.net/rapid"
 
 	"github.com/spillway-reports/spillway/internal/bulkhead"
+	"github.com/spillway-reports/spillway/internal/devstack"
 	"github.com/spillway-reports/spillway/internal/ratelimit"
 	"github.com/spillway-reports/spillway/internal/redisconn"
 	"github.com/spillway-reports/spillway/internal/testenv"
@@ -34,32 +36,96 @@ func TestABucketAdmitsItsRateAndSaysExactlyWhen(t *testing.T) {
 	})
 }
 
-func TestCallsAreCountedAcrossProcessesAndLocallyWithoutRedis(t *testing.T) {
-	server := testenv.Redis(t)
-	var limiters [2]*ratelimit.Limiter
+func twoProcesses(t *testing.T) (*devstack.Redis, []*ratelimit.Limiter) {
+	server, limiters := testenv.Redis(t), make([]*ratelimit.Limiter, 2)
 	for i := range limiters {
 		client, err := redisconn.Open(server.URL(), time.Second)
 		testenv.Check(t, err)
-		defer client.Close()
+		t.Cleanup(func() { _ = client.Close() })
 		testenv.Check(t, client.Ping(t.Context()).Err())
 		limiters[i] = ratelimit.New(client, bulkhead.NewBreaker("redis"))
 	}
-	admitted := func(tenant string, limiters ...*ratelimit.Limiter) (n int) {
-		for i := range 10 {
-			limit, allowed := limiters[i%len(limiters)].Allow(t.Context(), tenant, "reads", 3)
-			if allowed {
-				n++
-			} else if limit.Remaining != 0 || limit.Reset <= 0 || limit.Reset > 20*time.Second {
-				t.Errorf("refused with %+v", limit)
+	return server, limiters
+}
+
+func expectAdmitted(t *testing.T, want int, call ratelimit.Call, limiters ...*ratelimit.Limiter) {
+	t.Helper()
+	admitted := 0
+	for i := range 20 {
+		if verdict := limiters[i%len(limiters)].Allow(t.Context(), call); verdict.Wait == 0 {
+			admitted++
+		} else if tightest := ratelimit.Tightest(verdict.Limits); tightest.Remaining != 0 || verdict.Wait > time.Minute/time.Duration(tightest.Quota) {
+			t.Errorf("refused with %+v", verdict)
+		}
+	}
+	if admitted != want {
+		t.Errorf("%+v: %d calls were admitted, want %d", call, admitted, want)
+	}
+}
+
+func TestATenantsAndItsUsersCallsAreCountedExactlyAcrossProcesses(t *testing.T) {
+	_, limiters := twoProcesses(t)
+	for _, c := range []struct {
+		tenant, user string
+		admitted     int
+	}{{"a", "greedy", 3}, {"a", "second", 3}, {"a", "third", 1}, {"b", "greedy", 3}} {
+		expectAdmitted(t, c.admitted, ratelimit.Call{Class: ratelimit.Reads, Owner: c.tenant, User: c.user, PerMinute: 7, UserPerMinute: 3}, limiters...)
+	}
+}
+
+func TestWithoutRedisReadsKeepTheirRateAndSubmissionsGetAQuarter(t *testing.T) {
+	server, limiters := twoProcesses(t)
+	server.Kill()
+	expectAdmitted(t, 8, ratelimit.Call{Class: ratelimit.Reads, Owner: "a", PerMinute: 8}, limiters[0])
+	expectAdmitted(t, 2, ratelimit.Call{Class: ratelimit.Submissions, Owner: "a", PerMinute: 8}, limiters[0])
+}
+
+func TestCallersWhoObeyAreNeverLockedOutHoweverManyShareAKey(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		start, wait := time.Unix(1e9, 0), time.Duration(rapid.IntRange(1, 12).Draw(t, "wait"))*time.Second
+		burst := time.Duration(rapid.IntRange(1, 2000).Draw(t, "burst")) * time.Millisecond
+		next := make([]time.Time, rapid.IntRange(1, 100).Draw(t, "threads"))
+		for i := range next {
+			next[i] = start.Add(burst * time.Duration(i) / time.Duration(len(next)))
+		}
+		var conduct ratelimit.Conduct
+		for range 2000 {
+			now := slices.MinFunc(next, time.Time.Compare)
+			next[slices.IndexFunc(next, now.Equal)] = now.Add(conduct.Refuse(now, wait))
+			if conduct.LockedFor(now) > 0 {
+				t.Fatalf("locked out after %s", now.Sub(start))
 			}
 		}
-		return n
+	})
+}
+
+func TestALockoutDoublesUpToFifteenMinutesAndIsForgiven(t *testing.T) {
+	var conduct ratelimit.Conduct
+	now := time.Unix(1e9, 0)
+	hammerUntilLocked := func() time.Duration {
+		for range 200 {
+			now = now.Add(50 * time.Millisecond)
+			if told := conduct.Refuse(now, time.Second); conduct.LockedFor(now) > 0 {
+				now = now.Add(told)
+				return told
+			}
+		}
+		return 0
 	}
-	if a, b := admitted("a", limiters[:]...), admitted("b", limiters[:]...); a != 3 || b != 3 {
-		t.Errorf("two processes admitted %d and %d calls of two tenants, want 3 each", a, b)
+	for range 100_000 {
+		conduct.Refuse(now, time.Second)
 	}
-	server.Kill()
-	if n := admitted("c", limiters[0]); n != 3 {
-		t.Errorf("without Redis %d calls were admitted, want 3", n)
+	if conduct.LockedFor(now) > 0 {
+		t.Fatal("one burst was locked out")
+	}
+	for _, seconds := range []int{10, 20, 40, 80, 160, 320, 640, 900, 900, 900} {
+		if got := hammerUntilLocked(); got != time.Duration(seconds)*time.Second {
+			t.Fatalf("locked out for %s, want %d s", got, seconds)
+		}
+	}
+	for _, c := range [][2]time.Duration{{15 * time.Minute, 320 * time.Second}, {time.Hour, 10 * time.Second}} {
+		if now = now.Add(c[0]); hammerUntilLocked() != c[1] {
+			t.Errorf("after %s of good behaviour the lockout is not %s", c[0], c[1])
+		}
 	}
 }

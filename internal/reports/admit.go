@@ -7,7 +7,6 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -16,31 +15,19 @@ import (
 	"github.com/spillway-reports/spillway/internal/ratelimit"
 	"github.com/spillway-reports/spillway/internal/spec"
 	"github.com/spillway-reports/spillway/internal/tenants"
-	"github.com/spillway-reports/spillway/wire"
 )
 
 const (
 	day                 = 24 * time.Hour
 	idempotencyLifetime = day
-	// queueFullWait is a guess: nobody knows when the tenant's next report will start.
-	queueFullWait = 10 * time.Second
 )
 
 // ErrIdempotencyMismatch is a key that was used for another request.
 var ErrIdempotencyMismatch = errors.New("the idempotency key belongs to another request")
 
-// Refusal is a limit that stands in a caller's way.
-type Refusal struct {
-	Code       wire.Code
-	Message    string
-	RetryAfter time.Duration
-}
-
-func (r *Refusal) Error() string { return r.Message }
-
 // Submission is a valid request from a known caller.
 type Submission struct {
-	Caller   tenants.Caller
+	Caller   *tenants.Caller
 	Spec     *spec.Spec
 	Filename string
 	// IdempotencyKey may be empty.
@@ -57,17 +44,17 @@ func (s *Service) Admit(ctx context.Context, sub Submission) (*Report, []ratelim
 	var row sqlgen.Report
 	var limits []ratelimit.Limit
 	err = s.withTenant(ctx, sub.Caller.TenantID, func(ctx context.Context, c *change) error {
-		standing, err := c.readStanding(ctx)
+		standing, err := s.readStanding(ctx, c, sub.Caller.KeyID)
 		if err != nil {
 			return err
 		}
-		defer func() { limits = []ratelimit.Limit{standing.perMinute(), standing.perDay()} }()
+		defer func() { limits = standing.limits() }()
 
 		var repeated bool
 		if row, repeated, err = c.findRepeat(ctx, sub.IdempotencyKey, request); repeated || err != nil {
 			return err
 		}
-		if err := standing.charge(); err != nil {
+		if err := c.charge(ctx, standing, sub.Caller.KeyID); err != nil {
 			return err
 		}
 		row, err = c.insert(ctx, sub, request, standing)
@@ -78,49 +65,6 @@ func (s *Service) Admit(ctx context.Context, sub Submission) (*Report, []ratelim
 	}
 	report, err := present(row)
 	return report, limits, err
-}
-
-// standing is how much of its plan a tenant has used, by the database's clock.
-type standing struct {
-	sqlgen.ReadStandingRow
-	plan   tenants.Plan
-	bucket ratelimit.Bucket
-}
-
-func (c *change) readStanding(ctx context.Context) (*standing, error) {
-	row, err := c.ReadStanding(ctx, c.tenant.ID)
-	return &standing{row, c.plan, ratelimit.Bucket{Name: "reports", PerMinute: c.plan.ReportsPerMinute, FullAt: c.tenant.BucketFullAt}}, err
-}
-
-func (s *standing) perMinute() ratelimit.Limit { return s.bucket.At(s.Now) }
-
-func (s *standing) perDay() ratelimit.Limit {
-	return ratelimit.Limit{
-		Name: "daily", Quota: s.plan.ReportsPerDay, Window: day,
-		Remaining: max(0, s.plan.ReportsPerDay-int(s.ReportsToday)), Reset: s.Now.Truncate(day).Add(day).Sub(s.Now),
-	}
-}
-
-// charge counts one more report, unless a limit forbids it.
-func (s *standing) charge() error {
-	minute, daily := s.perMinute(), s.perDay()
-	var tokenWait time.Duration
-	if minute.Remaining == 0 {
-		tokenWait = minute.Reset
-	}
-	switch {
-	case daily.Remaining == 0:
-		return &Refusal{wire.CodeQuotaExceeded, fmt.Sprintf(
-			"The plan allows %d reports a day (reports_per_day). The count starts again at midnight UTC.", daily.Quota), max(daily.Reset, tokenWait)}
-	case minute.Remaining == 0:
-		return &Refusal{wire.CodeRateLimited, fmt.Sprintf("The plan allows %d reports a minute (reports_per_minute).", minute.Quota), tokenWait}
-	case s.Queued >= int64(s.plan.MaxQueued):
-		return &Refusal{wire.CodeQueueFull, fmt.Sprintf(
-			"The plan allows %d queued reports (max_queued). Wait for one to start, or cancel one.", s.plan.MaxQueued), queueFullWait}
-	}
-	s.bucket = s.bucket.Take(s.Now)
-	s.ReportsToday++
-	return nil
 }
 
 func (c *change) findRepeat(ctx context.Context, key string, request []byte) (row sqlgen.Report, found bool, err error) {
@@ -142,7 +86,7 @@ func (c *change) insert(ctx context.Context, sub Submission, request []byte, sta
 	params := sqlgen.InsertReportParams{
 		ID: idPrefix + strings.ToLower(rand.Text()), TenantID: c.tenant.ID, CreatedBy: sub.Caller.KeyID,
 		Dataset: sub.Spec.Dataset.Name, Request: request, Filename: sub.Filename,
-		Now: standing.Now, BucketFullAt: standing.bucket.FullAt,
+		Now: standing.Now, BucketFullAt: standing.tenant.bucket.FullAt,
 	}
 	if covered := sub.Spec.WireRange(); covered != nil {
 		params.RangeStart, params.RangeEnd = &covered.Start, &covered.End

@@ -1,6 +1,7 @@
 package reports
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -19,14 +20,19 @@ const (
 	MaxAttempts = 3
 
 	firstRetryDelay   = time.Second
-	longestRetryDelay = 30 * time.Second
+	longestRetryDelay = 16 * time.Second
 )
 
 // ErrLeaseLost means that the report was cancelled, deleted or taken back, and the attempt is void.
 var ErrLeaseLost = errors.New("the attempt no longer holds its report")
 
 // History is what a waiting report has been through.
-type History struct{ Attempts, Crashes int }
+type History struct {
+	// Claims includes those that were handed back at no cost.
+	Claims, Attempts, Crashes int
+	// Retrying is whether the last claim ended in an error.
+	Retrying bool
+}
 
 // Attempt is one worker's claim on a report.
 type Attempt struct {
@@ -46,12 +52,22 @@ type Outcome struct {
 	SnapshotAt time.Time
 }
 
-// Peek fails with ErrNotFound unless the report could be claimed.
-func (s *Service) Peek(ctx context.Context, id string) (History, error) {
-	row, err := controldb.Get(ctx, s.db, func(ctx context.Context, q *sqlgen.Queries) (sqlgen.PeekReportRow, error) {
-		return q.PeekReport(ctx, id)
+// Screen fails with ErrNotFound unless the report may be claimed. If its tenant has used up a quota
+// since it was accepted, it ends the report first.
+func (s *Service) Screen(ctx context.Context, id string) (History, error) {
+	var row sqlgen.PeekReportRow
+	u, err := controldb.Get(ctx, s.db, func(ctx context.Context, q *sqlgen.Queries) (u usage, err error) {
+		if row, err = q.PeekReport(ctx, id); err != nil {
+			return u, err
+		}
+		return s.readUsage(ctx, q, row.TenantID)
 	})
-	return History{int(row.Attempts), int(row.Crashes)}, orNotFound(err)
+	if exhausted := u.exhausted(); err == nil && len(exhausted) > 0 {
+		err = cmp.Or(s.ifQueued(ctx, row.TenantID, id, func(ctx context.Context, c *change) error {
+			return c.end(ctx, id, &wire.Failure{Code: wire.CodeQuotaExceeded, Message: exhaustedMessage(exhausted[0])})
+		}), ErrNotFound)
+	}
+	return History{int(row.Fence), int(row.Attempts), int(row.Crashes), row.Retrying}, orNotFound(err)
 }
 
 // Claim starts an attempt. Of several callers one succeeds, and the others get ErrNotFound.
@@ -83,7 +99,7 @@ func (s *Service) Renew(ctx context.Context, a *Attempt, progress wire.Progress)
 func (s *Service) Publish(ctx context.Context, a *Attempt, outcome Outcome) error {
 	return s.settle(ctx, a, func(ctx context.Context, c *change, held sqlgen.LockAttemptRow) error {
 		if held.Lapsed {
-			return c.requeue(ctx, a, held.Attempts-1, 0)
+			return c.requeue(ctx, a, sqlgen.RequeueReportParams{Attempts: held.Attempts - 1})
 		}
 		c.ended = append(c.ended, ending{reportID: a.ReportID, status: wire.StatusSucceeded})
 		return c.PublishReport(ctx, sqlgen.PublishReportParams{
@@ -96,25 +112,51 @@ func (s *Service) Publish(ctx context.Context, a *Attempt, outcome Outcome) erro
 // Fail ends the report for a reason that another attempt would meet too.
 func (s *Service) Fail(ctx context.Context, a *Attempt, failure *wire.Failure) error {
 	return s.settle(ctx, a, func(ctx context.Context, c *change, _ sqlgen.LockAttemptRow) error {
-		return c.end(ctx, a.ReportID, failure)
+		return c.stop(ctx, a.ReportID, failure)
 	})
 }
 
-// Retry queues the report again after a backoff, or fails it if that was its last attempt.
+// Retry queues the report again after a backoff. If that was its last attempt, it fails and is refunded.
 func (s *Service) Retry(ctx context.Context, a *Attempt, failure *wire.Failure) error {
 	return s.settle(ctx, a, func(ctx context.Context, c *change, held sqlgen.LockAttemptRow) error {
-		if held.Attempts >= MaxAttempts {
-			return c.end(ctx, a.ReportID, failure)
+		if held.RenewedBeforeRestart { // the source may be the same server
+			held.Attempts--
 		}
-		return c.requeue(ctx, a, held.Attempts, bulkhead.Jitter(bulkhead.Backoff(int(held.Attempts), firstRetryDelay, longestRetryDelay)))
+		if held.Attempts >= MaxAttempts {
+			return c.refund(ctx, a.ReportID, failure)
+		}
+		return c.requeue(ctx, a, sqlgen.RequeueReportParams{Attempts: held.Attempts, Retrying: true, Delay: retryDelay(held.Attempts)})
 	})
 }
 
-// HandBack queues the report again after delay, and the attempt does not count.
-func (s *Service) HandBack(ctx context.Context, a *Attempt, delay time.Duration) error {
+// Return says why an attempt is handed back.
+type Return int
+
+// The reasons.
+const (
+	// Stopped is a worker that could not go on.
+	Stopped Return = iota
+	// GaveWay is a report that was holding up the application.
+	GaveWay
+	// NotStarted is a source that would not begin the query.
+	NotStarted
+	// Long is a report that must wait for one of the slots that long reports may have.
+	Long
+)
+
+// HandBack queues the report again, and the attempt does not count.
+func (s *Service) HandBack(ctx context.Context, a *Attempt, why Return) error {
 	return s.settle(ctx, a, func(ctx context.Context, c *change, held sqlgen.LockAttemptRow) error {
-		return c.requeue(ctx, a, held.Attempts-1, delay)
+		params := sqlgen.RequeueReportParams{Attempts: held.Attempts - 1, Retrying: why == NotStarted, IsLong: why == Long}
+		if why == GaveWay || why == NotStarted {
+			params.Delay = retryDelay(a.Fence)
+		}
+		return c.requeue(ctx, a, params)
 	})
+}
+
+func retryDelay(count int32) time.Duration {
+	return bulkhead.Jitter(bulkhead.Backoff(int(count), firstRetryDelay, longestRetryDelay))
 }
 
 // settle ends an attempt with apply, or fails with ErrLeaseLost. It is safe to repeat after an
@@ -146,7 +188,16 @@ func (s *Service) withAttempt(ctx context.Context, a *Attempt, apply func(contex
 	return err
 }
 
-// requeue keeps the report's slot. A sweeper sends its task once delay has passed.
-func (c *change) requeue(ctx context.Context, a *Attempt, attempts int32, delay time.Duration) error {
-	return c.RequeueReport(ctx, sqlgen.RequeueReportParams{ID: a.ReportID, Fence: a.Fence, Attempts: attempts, Delay: delay})
+// requeue keeps the report's slot. If there is a delay, a sweeper sends the task after it.
+func (c *change) requeue(ctx context.Context, a *Attempt, params sqlgen.RequeueReportParams) error {
+	params.ID, params.Fence = a.ReportID, a.Fence
+	atOnce := params.Delay == 0
+	if atOnce {
+		params.Delay = checkAfter
+	}
+	row, err := c.RequeueReport(ctx, params)
+	if atOnce {
+		c.due = append(c.due, sqlgen.GiveSlotsRow{ID: a.ReportID, Dispatch: row.Dispatch, IsLong: row.IsLong})
+	}
+	return err
 }

@@ -14,7 +14,7 @@ func (s *Service) Cancel(ctx context.Context, tenantID, id string) (*Report, err
 	}
 	var row sqlgen.Report
 	err := s.withTenant(ctx, tenantID, func(ctx context.Context, c *change) (err error) {
-		if err := c.end(ctx, id, nil); err != nil {
+		if err := c.stop(ctx, id, nil); err != nil {
 			return err
 		}
 		row, err = c.GetReport(ctx, tenantID, id)
@@ -33,7 +33,7 @@ func (s *Service) Delete(ctx context.Context, tenantID, id string) (objectKey st
 		return "", ErrNotFound
 	}
 	err = s.withTenant(ctx, tenantID, func(ctx context.Context, c *change) error {
-		if err := c.end(ctx, id, nil); err != nil {
+		if err := c.stop(ctx, id, nil); err != nil {
 			return err
 		}
 		row, err := c.DeleteReport(ctx, tenantID, id)

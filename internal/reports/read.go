@@ -28,6 +28,8 @@ type Report struct {
 	wire.Report
 	// ObjectKey is set if Result is.
 	ObjectKey string
+
+	downloadChargedAt *time.Time
 }
 
 // Get fails with ErrNotFound unless the report is that tenant's.
@@ -121,7 +123,7 @@ func present(row sqlgen.Report) (*Report, error) {
 	case row.Status == wire.StatusSucceeded && time.Now().After(*row.ExpiresAt): // no sweeper has come by yet
 		r.Status = wire.StatusExpired
 	case row.Status == wire.StatusSucceeded:
-		r.ObjectKey = *row.ObjectKey
+		r.ObjectKey, r.downloadChargedAt = *row.ObjectKey, row.DownloadChargedAt
 		r.Result = &wire.Result{
 			Filename: row.Filename, Rows: row.RowCount, Bytes: row.ByteCount,
 			SHA256: hex.EncodeToString(row.SHA256), SnapshotAt: row.SnapshotAt.UTC(),

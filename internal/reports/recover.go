@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -12,7 +13,6 @@ import (
 	"github.com/spillway-reports/spillway/internal/controldb"
 	"github.com/spillway-reports/spillway/internal/controldb/sqlgen"
 	"github.com/spillway-reports/spillway/internal/queue"
-	"github.com/spillway-reports/spillway/internal/tenants"
 	"github.com/spillway-reports/spillway/wire"
 )
 
@@ -56,11 +56,11 @@ func (c *change) takeBack(ctx context.Context, a *Attempt, held sqlgen.LockAttem
 	slog.Warn("lease lapsed", "report", a.ReportID, "tenant", a.TenantID, "attempt", a.Fence)
 	switch {
 	case held.RenewedBeforeRestart: // the control database was away, so the worker could not renew
-		return c.requeue(ctx, a, held.Attempts-1, 0)
+		return c.requeue(ctx, a, sqlgen.RequeueReportParams{Attempts: held.Attempts - 1})
 	case held.Attempts >= MaxAttempts:
 		return c.end(ctx, a.ReportID, &wire.Failure{Code: wire.CodeInternal, Message: "The report was cut off on its last attempt."})
 	default:
-		return c.RequeueReport(ctx, sqlgen.RequeueReportParams{ID: a.ReportID, Fence: a.Fence, Attempts: held.Attempts, Crashes: 1})
+		return c.requeue(ctx, a, sqlgen.RequeueReportParams{Attempts: held.Attempts, Crashes: 1})
 	}
 }
 
@@ -70,23 +70,33 @@ func (s *Service) ResendMissing(ctx context.Context) (more bool, err error) {
 	due, err := controldb.Get(ctx, s.db, func(ctx context.Context, q *sqlgen.Queries) ([]sqlgen.TakeDueChecksRow, error) {
 		return q.TakeDueChecks(ctx, checkAfter, batchSize)
 	})
-	if len(due) == 0 {
-		return false, err
+	more = len(due) == batchSize
+	if due = slices.DeleteFunc(due, func(row sqlgen.TakeDueChecksRow) bool { return row.Suspended }); len(due) == 0 {
+		return more, err
 	}
 	ids, tasks := make([]string, len(due)), make([]queue.Task, len(due))
 	for i, row := range due {
-		ids[i], tasks[i] = row.ID, queue.Task{ReportID: row.ID, Dispatch: row.Dispatch, Priority: s.plans.Named(row.Plan).Priority}
+		ids[i], tasks[i] = row.ID, queue.Task{ReportID: row.ID, Dispatch: row.Dispatch, Priority: s.plans.Named(row.Plan).Priority, Long: row.IsLong}
 	}
 	missing, outage := s.queue.Missing(ctx, tasks)
 	if outage != nil {
-		return len(due) == batchSize, errors.Join(outage, s.Stall(ctx, ids...))
+		return more, errors.Join(outage, s.Stall(ctx, 0, ids...))
 	}
-	for _, task := range missing {
-		if err := s.resend(ctx, task); err != nil {
-			return false, err
+	var inLine []string
+	for i, task := range tasks {
+		if slices.Contains(missing, task) {
+			if err := s.resend(ctx, task); err != nil {
+				return false, err
+			}
+		} else if due[i].StalledAt != nil {
+			inLine = append(inLine, task.ReportID)
 		}
 	}
-	return len(due) == batchSize, nil
+	if len(inLine) == 0 {
+		return more, nil
+	}
+	// These wait only for a busy worker, whatever another process that is cut off may think.
+	return more, s.db.Do(ctx, func(ctx context.Context, q *sqlgen.Queries) error { return q.ClearStalls(ctx, inLine) })
 }
 
 // resend numbers the task anew, since a dead worker's task keeps its id for minutes.
@@ -102,29 +112,23 @@ func (s *Service) resend(ctx context.Context, task queue.Task) error {
 	return err
 }
 
-// Stall notes that an outage is keeping these reports from starting. One that has been kept for
-// longestStall in all is failed and refunded.
-func (s *Service) Stall(ctx context.Context, ids ...string) error {
+// Stall notes that an outage is keeping these reports from starting, and has for at least that long
+// since it was last noted. One that has been kept for longestStall in all is failed and refunded.
+func (s *Service) Stall(ctx context.Context, atLeast time.Duration, ids ...string) error {
 	rows, err := controldb.Get(ctx, s.db, func(ctx context.Context, q *sqlgen.Queries) ([]sqlgen.StallReportsRow, error) {
-		return q.StallReports(ctx, ids)
+		return q.StallReports(ctx, atLeast, ids)
 	})
 	for _, row := range rows {
 		if row.Stalled < longestStall {
 			continue
 		}
-		err := s.withTenant(ctx, row.TenantID, func(ctx context.Context, c *change) error { return c.giveUp(ctx, row.ID) })
-		if err != nil && !errors.Is(err, tenants.ErrNoTenant) {
+		if err := s.ifQueued(ctx, row.TenantID, row.ID, func(ctx context.Context, c *change) error { return c.refund(ctx, row.ID, notStarted) }); err != nil {
 			return err
 		}
 	}
 	return err
 }
 
-func (c *change) giveUp(ctx context.Context, id string) error {
-	if stillQueued, err := c.RefundReport(ctx, id); stillQueued == 0 {
-		return err
-	}
-	return c.end(ctx, id, &wire.Failure{
-		Code: wire.CodeNotStarted, Message: "An outage kept the report from starting for an hour. It does not count against your quota. Ask again later.",
-	})
+var notStarted = &wire.Failure{
+	Code: wire.CodeNotStarted, Message: "An outage kept the report from starting for an hour. It does not count against your quota. Ask again later.",
 }

@@ -21,7 +21,7 @@ func TestAStaleAttemptChangesNothingAndItsObjectIsCollected(t *testing.T) {
 	current := f.claim(id)
 
 	for _, err := range []error{
-		f.Renew(t.Context(), stale, wire.Progress{}), f.publish(stale), f.HandBack(t.Context(), stale, 0),
+		f.Renew(t.Context(), stale, wire.Progress{}), f.publish(stale), f.HandBack(t.Context(), stale, reports.Stopped),
 		f.Fail(t.Context(), stale, &wire.Failure{}), f.Retry(t.Context(), stale, &wire.Failure{}),
 	} {
 		if !errors.Is(err, reports.ErrLeaseLost) {
@@ -65,12 +65,12 @@ func TestThreeAttemptsCountAndHandingBackIsFree(t *testing.T) {
 	f := newFixture(t, "")
 	id, failure := f.admit("a"), &wire.Failure{Code: wire.CodeSourceUnavailable}
 	for attempts := range 3 {
-		testenv.Check(t, f.HandBack(t.Context(), f.claim(id), 0))
+		testenv.Check(t, f.HandBack(t.Context(), f.claim(id), reports.GaveWay))
 		f.expect(id, wire.StatusQueued, attempts)
 		testenv.Check(t, f.Retry(t.Context(), f.claim(id), failure))
 	}
-	if report := f.expect(id, wire.StatusFailed, 3); report.Error.Code != failure.Code {
-		t.Errorf("failed with %v", report.Error)
+	if report := f.expect(id, wire.StatusFailed, 3); report.Error.Code != failure.Code || f.charged() != 0 {
+		t.Errorf("failed with %v, and %d reports are charged", report.Error, f.charged())
 	}
 }
 
@@ -111,7 +111,7 @@ func TestAnHourOfOutageFailsAndRefundsAReportButNotThoseBehindIt(t *testing.T) {
 	if report := f.expect(first, wire.StatusFailed, 0); report.Error.Code != wire.CodeNotStarted || f.charged() != 1 {
 		t.Errorf("failed with %v, and %d of 2 reports are charged", report.Error, f.charged())
 	}
-	testenv.Check(t, f.Stall(t.Context(), first, behind))
+	testenv.Check(t, f.Stall(t.Context(), 0, first, behind))
 	f.claim(behind)
 }
 
@@ -122,7 +122,8 @@ func TestEveryWayOfLosingAFileMakesItGarbage(t *testing.T) {
 		testenv.Check(t, f.publish(attempt))
 		return attempt
 	}
-	kept, expired, deleted, departed := published("a"), published("a"), published("a"), published("b")
+	kept, expired, deleted := published("a"), published("a"), published("a")
+	published("b")
 	canceled := f.claim(f.admit("a"))
 
 	f.set(expired.ReportID, "expires_at = now()")
@@ -132,12 +133,17 @@ func TestEveryWayOfLosingAFileMakesItGarbage(t *testing.T) {
 	_, cancelErr := f.Cancel(t.Context(), "a", canceled.ReportID)
 	testenv.Check(t, errors.Join(expireErr, deleteErr, cancelErr, f.registry.Delete(t.Context(), "b")))
 
-	outage := errors.New("the store is down")
-	if _, err := f.CollectGarbage(t.Context(), func(context.Context, string) error { return outage }); !errors.Is(err, outage) {
+	if n := testenv.Value[int](t, f.admin, "select count(*) from spillway.garbage"); n != 4 {
+		t.Fatalf("%d keys are garbage, want 4", n)
+	}
+	refusal := errors.New("the store will not delete this key")
+	if _, err := f.CollectGarbage(t.Context(), func(_ context.Context, key string) error {
+		return map[string]error{expired.ObjectKey: refusal, canceled.ObjectKey: refusal}[key]
+	}); !errors.Is(err, refusal) {
 		t.Fatalf("got %v", err)
 	}
 	// A write may still have been on its way to the cancelled attempt's key.
-	for _, pass := range [][]string{{expired.ObjectKey, deleted.ObjectKey, departed.ObjectKey, canceled.ObjectKey}, {canceled.ObjectKey}, {canceled.ObjectKey}, nil} {
+	for _, pass := range [][]string{{expired.ObjectKey, canceled.ObjectKey}, {canceled.ObjectKey}, {canceled.ObjectKey}, nil} {
 		testenv.Exec(t, f.admin, "update spillway.garbage set due_at = now()")
 		f.expectGarbage(pass...)
 	}

@@ -52,7 +52,7 @@ func newFixture(t *testing.T, plan string) *fixture {
 }
 
 func (f *fixture) try(tenant, key string) (*reports.Report, error) {
-	report, _, err := f.Admit(f.t.Context(), reports.Submission{Caller: tenants.Caller{TenantID: tenant}, Spec: f.spec, IdempotencyKey: key})
+	report, _, err := f.Admit(f.t.Context(), reports.Submission{Caller: &tenants.Caller{TenantID: tenant}, Spec: f.spec, IdempotencyKey: key})
 	return report, err
 }
 
@@ -101,7 +101,13 @@ func (f *fixture) crash(id string) {
 func (f *fixture) expectGarbage(want ...string) {
 	f.t.Helper()
 	var got []string
-	_, err := f.CollectGarbage(f.t.Context(), func(_ context.Context, key string) error { got = append(got, key); return nil })
+	var mu sync.Mutex
+	_, err := f.CollectGarbage(f.t.Context(), func(_ context.Context, key string) error {
+		mu.Lock()
+		defer mu.Unlock()
+		got = append(got, key)
+		return nil
+	})
 	if slices.Sort(got); err != nil || !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 		f.t.Fatalf("removed %v (%v), want %v", got, err, want)
 	}
@@ -194,7 +200,7 @@ func TestATenantHoldsOnlyItsSlotsAndEachEndFreesOne(t *testing.T) {
 	}
 	expectReleased := func(want ...string) {
 		t.Helper()
-		got := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { _, err := f.Peek(t.Context(), id); return err != nil })
+		got := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { _, err := f.Screen(t.Context(), id); return err != nil })
 		if !slices.Equal(got, want) {
 			t.Fatalf("%v can be claimed, want %v", got, want)
 		}
@@ -208,7 +214,7 @@ func TestATenantHoldsOnlyItsSlotsAndEachEndFreesOne(t *testing.T) {
 
 	_, cancelErr := f.Cancel(t.Context(), "a", ids[2])
 	_, deleteErr := f.Delete(t.Context(), "a", ids[3])
-	testenv.Check(t, errors.Join(cancelErr, deleteErr, f.HandBack(t.Context(), f.claim(ids[4]), 0)))
+	testenv.Check(t, errors.Join(cancelErr, deleteErr, f.HandBack(t.Context(), f.claim(ids[4]), reports.Stopped)))
 	expectReleased(ids[4], ids[5])
 }
 

@@ -2,10 +2,14 @@ package reports
 
 import (
 	"context"
+	"errors"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/spillway-reports/spillway/internal/controldb"
 	"github.com/spillway-reports/spillway/internal/controldb/sqlgen"
+	"github.com/spillway-reports/spillway/internal/tenants"
 )
 
 const (
@@ -13,8 +17,9 @@ const (
 	keepEnded = 30 * day
 	keepUsage = 400 * day
 
-	garbageBatch = 20
-	garbageHold  = 30 * time.Second
+	garbageBatch  = 8
+	garbageAtOnce = 4
+	garbageHold   = 30 * time.Second
 )
 
 // nextPass is the wait before a key is removed again, by the number of passes left after this one.
@@ -22,10 +27,16 @@ var nextPass = map[int32]time.Duration{2: 20 * time.Second, 1: time.Hour}
 
 // Expire ends one batch of the reports whose retention is over. Their files become garbage.
 func (s *Service) Expire(ctx context.Context) (more bool, err error) {
-	expired, err := controldb.Get(ctx, s.db, func(ctx context.Context, q *sqlgen.Queries) (int64, error) {
-		return q.ExpireReports(ctx, batchSize)
+	owners, err := controldb.Get(ctx, s.db, func(ctx context.Context, q *sqlgen.Queries) ([]string, error) {
+		return q.ListExpiringTenants(ctx, batchSize)
 	})
-	return expired == batchSize, err
+	for _, tenantID := range owners {
+		err := s.withTenant(ctx, tenantID, func(ctx context.Context, c *change) error { return c.ExpireReports(ctx, tenantID, batchSize) })
+		if err != nil && !errors.Is(err, tenants.ErrNoTenant) {
+			return false, err
+		}
+	}
+	return len(owners) > 0, err
 }
 
 // Prune deletes one batch of each kind of old row.
@@ -54,15 +65,18 @@ func (s *Service) CollectGarbage(ctx context.Context, remove func(ctx context.Co
 	taken, err := controldb.Get(ctx, s.db, func(ctx context.Context, q *sqlgen.Queries) ([]sqlgen.TakeGarbageRow, error) {
 		return q.TakeGarbage(ctx, garbageHold, garbageBatch)
 	})
+	// Each key goes by itself, so that one the store will not delete holds up no other.
+	var removing errgroup.Group
+	removing.SetLimit(garbageAtOnce)
 	for _, garbage := range taken {
-		if err := remove(ctx, garbage.ObjectKey); err != nil {
-			return false, err
-		}
-		if err := s.db.Do(ctx, func(ctx context.Context, q *sqlgen.Queries) error { return recordPass(ctx, q, garbage) }); err != nil {
-			return false, err
-		}
+		removing.Go(func() error {
+			if err := remove(ctx, garbage.ObjectKey); err != nil {
+				return err
+			}
+			return s.db.Do(ctx, func(ctx context.Context, q *sqlgen.Queries) error { return recordPass(ctx, q, garbage) })
+		})
 	}
-	return len(taken) == garbageBatch, err
+	return len(taken) == garbageBatch, errors.Join(err, removing.Wait())
 }
 
 func recordPass(ctx context.Context, q *sqlgen.Queries, garbage sqlgen.TakeGarbageRow) error {

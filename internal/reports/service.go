@@ -45,6 +45,8 @@ type change struct {
 	tenant sqlgen.Tenant
 	plan   tenants.Plan
 	ended  []ending
+	// due is the reports whose tasks are sent after the commit.
+	due []sqlgen.GiveSlotsRow
 }
 
 type ending struct {
@@ -58,7 +60,6 @@ type ending struct {
 // shared queue never holds more of a tenant's reports than the tenant may run at once.
 func (s *Service) withTenant(ctx context.Context, tenantID string, apply func(context.Context, *change) error) error {
 	var c change
-	var released []sqlgen.GiveSlotsRow
 	err := s.db.Tx(ctx, func(ctx context.Context, q *sqlgen.Queries) error {
 		tenant, err := q.LockTenant(ctx, tenantID)
 		if controldb.IsNoRows(err) {
@@ -70,7 +71,8 @@ func (s *Service) withTenant(ctx context.Context, tenantID string, apply func(co
 		if err := apply(ctx, &c); err != nil {
 			return err
 		}
-		released, err = q.GiveSlots(ctx, checkAfter, tenantID, int64(c.plan.Concurrency))
+		released, err := q.GiveSlots(ctx, checkAfter, tenantID, int64(c.plan.Concurrency))
+		c.due = append(c.due, released...)
 		return err
 	})
 	if err != nil {
@@ -80,8 +82,8 @@ func (s *Service) withTenant(ctx context.Context, tenantID string, apply func(co
 		s.queue.Announce(end.reportID)
 		finished.WithLabelValues(string(end.status), string(end.code)).Inc()
 	}
-	for _, report := range released {
-		s.queue.Send(queue.Task{ReportID: report.ID, Dispatch: report.Dispatch, Priority: c.plan.Priority})
+	for _, report := range c.due {
+		s.queue.Send(queue.Task{ReportID: report.ID, Dispatch: report.Dispatch, Priority: c.plan.Priority, Long: report.IsLong})
 	}
 	return nil
 }
@@ -98,6 +100,36 @@ func (c *change) end(ctx context.Context, id string, failure *wire.Failure) erro
 	changed, err := c.EndReport(ctx, params)
 	if changed > 0 {
 		c.ended = append(c.ended, end)
+	}
+	return err
+}
+
+// stop is end for a report that may be running, and charges it for its time so far.
+func (c *change) stop(ctx context.Context, id string, failure *wire.Failure) error {
+	if err := c.ChargeRunningTime(ctx, c.tenant.ID, id); err != nil {
+		return err
+	}
+	return c.end(ctx, id, failure)
+}
+
+// refund is end for a report that an outage has failed. The caller holds the report's row.
+func (c *change) refund(ctx context.Context, id string, failure *wire.Failure) error {
+	if err := c.RefundReport(ctx, id); err != nil {
+		return err
+	}
+	return c.end(ctx, id, failure)
+}
+
+// ifQueued runs apply with the report's row locked, unless it has started or ended.
+func (s *Service) ifQueued(ctx context.Context, tenantID, id string, apply func(context.Context, *change) error) error {
+	err := s.withTenant(ctx, tenantID, func(ctx context.Context, c *change) error {
+		if _, err := c.LockQueued(ctx, id); err != nil {
+			return err
+		}
+		return apply(ctx, c)
+	})
+	if controldb.IsNoRows(err) || errors.Is(err, tenants.ErrNoTenant) {
+		return nil
 	}
 	return err
 }

@@ -1,6 +1,7 @@
 package scaffold
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -15,11 +16,11 @@ import (
 func Render(drafts []*Draft) string {
 	var out page
 	out.line(0, "# Tenants can see every column listed here, and no other. Read the lines marked DECIDE.")
-	if slices.ContainsFunc(drafts, func(d *Draft) bool { return d.shape.RowSecurity }) {
+	if i := slices.IndexFunc(drafts, func(d *Draft) bool { return d.shape.RowSecurity }); i >= 0 {
 		out.line(0, "# DECIDE: a table here has row-level security. Name the setting that its policy reads,")
 		out.line(0, "# or connect as a role with BYPASSRLS.")
 		out.line(0, "# source:")
-		out.line(0, "#   tenant_setting: app.tenant_id")
+		out.line(0, "#   tenant_setting: %s", scalar(cmp.Or(drafts[i].shape.PolicySetting, "THE_SETTING")))
 	}
 	out.line(0, "datasets:")
 	for _, d := range drafts {

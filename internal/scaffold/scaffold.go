@@ -21,10 +21,11 @@ const NoTimeColumn = "none"
 
 var (
 	wordBoundary = regexp.MustCompile(`([a-z0-9])([A-Z])`)
-	secretWord   = regexp.MustCompile(`passw|passphrase|secret|credential|apikey|(^|[^a-z])(` +
-		`pass|pwd|pw|tokens?|hash(ed)?|digest|salt|encrypted|crypted|otp|totp|mfa|2fa|pin|jwt|cookie|ssn|cvv|cvc|card_number|session_id|` +
-		`(api|private|access|signing|encryption|license|ssh|auth|session|reset|activation)_keys?|` +
-		`(recovery|backup|auth|reset|verification|confirmation|invite|security)_codes?)([^a-z]|$)|(token|hash)$`)
+	secretWord   = regexp.MustCompile(`pass(w|phrase|code|key)|secret|credential|token|authorization|bearer|hmac|(api|private|access|signing|ssh)_?key|otp_?seed|` +
+		`(^|[^a-z])(pass|pwd|pw|hash(ed)?|digest|salt|encrypted|crypted|t?otp|mfa|2fa|pin|jwt|cookie|dsn|ssn|cvv|cvc|card_number|session_id|` +
+		`(recovery|backup|auth|reset|verification|confirmation|invite|security)_codes?)([^a-z]|$)|hash$`)
+	// Only as text: customer_key is as likely to be a number in a warehouse.
+	keyName      = regexp.MustCompile(`_keys?( |$)`)
 	creationTime = regexp.MustCompile(`(?i)^(created|inserted)_?(at|on|date|time)?$`)
 )
 
@@ -51,8 +52,10 @@ func NewDraft(ctx context.Context, src *source.Source, dataset *catalog.Dataset,
 			return nil, fmt.Errorf("the query has two columns called %s; list its columns in place of *, and rename one with AS", field.Name)
 		}
 	}
-	if d.field(d.tenantColumn) == nil {
+	if tenant := d.field(d.tenantColumn); tenant == nil {
 		return nil, d.explainMissingTenant(ctx, src)
+	} else if !tenant.Type.IdentifiesTenants() {
+		return nil, fmt.Errorf("%s is %s; a tenant column is text, an integer or a uuid", tenant.Name, tenant.TypeName)
 	}
 	return d, d.chooseTimeColumn(timeColumn)
 }
@@ -146,7 +149,7 @@ func (d *Draft) reasonToHide(field source.Field) string {
 func looksSecret(field source.Field) bool {
 	words := strings.ToLower(wordBoundary.ReplaceAllString(field.Name+" "+field.Origin, "${1}_$2"))
 	t := declaredType(field)
-	return t != catalog.Boolean && !t.IsTime() && secretWord.MatchString(strings.TrimSpace(words))
+	return t != catalog.Boolean && !t.IsTime() && (secretWord.MatchString(strings.TrimSpace(words)) || t == catalog.Text && keyName.MatchString(words))
 }
 
 func declaredType(field source.Field) catalog.Type {

@@ -26,15 +26,25 @@ func addEviction(batch *pgconn.Batch, job Job) {
 	}
 }
 
-const blockersSQL = `select distinct holder.application_name
-from pg_locks waiter, unnest(pg_blocking_pids(waiter.pid)) as blocker (pid), pg_stat_activity holder
-where not waiter.granted and waiter.waitstart <= clock_timestamp() - $1::interval and holder.pid = blocker.pid`
+// Reading pg_locks briefly holds up the whole server, so that is done only while some report is old enough.
+const blockersSQL = `with report as materialized (
+	select pid, application_name from pg_stat_activity
+	where application_name like '` + applicationName + ` rep%' and usename = current_user and xact_start <= now() - $1::interval
+), blocking as materialized (
+	select report.pid, report.application_name, max(now() - waiter.waitstart) as waited
+	from pg_locks waiter join report on report.pid = any(pg_blocking_pids(waiter.pid))
+	where exists (select from report) and not waiter.granted and waiter.waitstart <= now() - $1::interval group by 1, 2
+)
+select application_name, case when waited >= $2::interval then pg_terminate_backend(pid) end from blocking`
 
-// Blockers lists the application names, among them jobs' labels, of the connections that another
-// has been waiting on for at least that long.
-func (s *Source) Blockers(ctx context.Context, atLeast time.Duration) ([]string, error) {
+// Blockers gives the labels of the jobs, of any worker, on which another connection has waited for
+// atLeast. It ends those on which one has waited for atMost, since their worker is evidently not going to.
+func (s *Source) Blockers(ctx context.Context, atLeast, atMost time.Duration) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	rows, _ := s.pool.Query(ctx, blockersSQL, atLeast)
-	return pgx.CollectRows(rows, pgx.RowTo[string])
+	rows, _ := s.lookout.Query(ctx, blockersSQL, atLeast, atMost)
+	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (label string, err error) {
+		err = row.Scan(&label, nil)
+		return label, err
+	})
 }

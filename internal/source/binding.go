@@ -76,7 +76,7 @@ func bind(dataset *catalog.Dataset, probed []pgconn.FieldDescription) (*binding,
 	}
 	b := &binding{relation: relation{dataset}, tenantType: typeOf(probed[0]), columns: map[*catalog.Column]boundColumn{}}
 	var faults []error
-	if !b.tenantType.identifiesTenants() {
+	if !b.tenantType.IdentifiesTenants() {
 		faults = append(faults, fmt.Errorf("tenant_column %s: the source has %s; it must be text, an integer or a uuid", dataset.TenantColumn, b.tenantType))
 	}
 	for i, column := range dataset.Columns {

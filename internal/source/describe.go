@@ -21,6 +21,8 @@ type Shape struct {
 	Fields  []Field
 	// RowSecurity is whether a table that the fields come from has row-level security.
 	RowSecurity bool
+	// PolicySetting is a setting that its policies read, if they name one.
+	PolicySetting string
 }
 
 // Field is one output column.
@@ -60,6 +62,9 @@ func (s *Source) Describe(ctx context.Context, dataset *catalog.Dataset) (*Shape
 			if err := shape.addField(ctx, tx, description); err != nil {
 				return err
 			}
+		}
+		if err := tx.QueryRow(ctx, "select coalesce(min(setting), '') from ("+policySettingsSQL+") p").Scan(&shape.PolicySetting); err != nil {
+			return err
 		}
 		if dataset.Query != "" {
 			return nil

@@ -37,6 +37,8 @@ func classify(err error) error {
 	case code == "42501" && server.Routine == "check_enable_rls":
 		return fmt.Errorf("row-level security would hide rows from this role, so files would be short; "+
 			"set source.tenant_setting to the setting that the policy reads, or connect as a role with BYPASSRLS: %w", err)
+	case code == "42P01":
+		return fmt.Errorf("%w; letter case counts, and a table outside the search path needs its schema", err)
 	case pgerror.IsTransient(server):
 		return fmt.Errorf("%w: %w", ErrInterrupted, withDetail(server))
 	default:

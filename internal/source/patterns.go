@@ -3,9 +3,10 @@ package source
 import (
 	"context"
 	"fmt"
+	"regexp/syntax"
 	"time"
 
-	"github.com/wasilibs/go-re2"
+	re2 "github.com/wasilibs/go-re2/experimental"
 
 	"github.com/spillway-reports/spillway/internal/spec"
 	"github.com/spillway-reports/spillway/wire"
@@ -14,10 +15,12 @@ import (
 // A match takes at most about 50 ns for each instruction of the pattern and byte of the value.
 const (
 	matchBudget = 50 * time.Millisecond
-	// Up to this much work fits the budget, so it is not timed, and a pause of the machine cannot fail it.
+	// Up to this much work fits the budget, so its time is not held against it.
 	safeWork = 1_000_000
 	// A match cannot be interrupted, so one that could take over a second is not started.
 	maxWork = 20 * safeWork
+
+	patternMemory = 4 << 20
 )
 
 // patterns run here on RE2, and never in PostgreSQL, whose engine backtracks.
@@ -25,13 +28,14 @@ type patterns []pattern
 
 type pattern struct {
 	spec.Pattern
-	compiled *re2.Regexp
+	// A set of one, because only a set takes a limit on its memory, which Go cannot see.
+	compiled *re2.Set
 }
 
 func compilePatterns(s *spec.Spec) (patterns, error) {
 	var all patterns
 	for _, p := range s.Patterns {
-		compiled, err := re2.Compile(p.Regexp)
+		compiled, err := compile(p.Regexp)
 		if err != nil {
 			return nil, &wire.Failure{Code: wire.CodeRegexBudget, Message: fmt.Sprintf("The pattern on %s cannot be compiled. Simplify it.", p.Column.Name)}
 		}
@@ -40,28 +44,39 @@ func compilePatterns(s *spec.Spec) (patterns, error) {
 	return all, nil
 }
 
+// compile hands RE2 the pattern as Go read it at submission, since Go knows more names of classes.
+func compile(pattern string) (*re2.Set, error) {
+	parsed, err := syntax.Parse(pattern, syntax.Perl)
+	if err != nil {
+		return nil, err
+	}
+	return re2.CompileSetWithOptions([]string{parsed.String()}, re2.CompileOptions{MaxMem: patternMemory})
+}
+
 // match takes one value for each pattern. NULL matches nothing.
 func (all patterns) match(ctx context.Context, values [][]byte) (bool, error) {
 	for i, p := range all {
-		if values[i] == nil || ctx.Err() != nil {
-			return false, context.Cause(ctx)
+		if values[i] == nil {
+			return false, nil
 		}
-		if matched, err := p.match(values[i]); !matched {
+		if matched, err := p.match(ctx, values[i]); !matched {
 			return false, err
 		}
 	}
 	return true, nil
 }
 
-func (p pattern) match(value []byte) (bool, error) {
+func (p pattern) match(ctx context.Context, value []byte) (bool, error) {
 	work := p.Size * len(value)
-	if work <= safeWork {
-		return p.compiled.Match(value), nil
-	}
-	if work <= maxWork {
+	// A slow match is timed again, since a pause of the machine will not strike twice.
+	for tries := 0; tries < 2 && work <= maxWork; tries++ {
+		if ctx.Err() != nil {
+			return false, context.Cause(ctx)
+		}
 		start := time.Now()
-		if matched := p.compiled.Match(value); time.Since(start) <= matchBudget {
-			return matched, nil
+		found, err := p.compiled.FindAllWithError(value, 1)
+		if err == nil && (work <= safeWork || time.Since(start) <= matchBudget) {
+			return len(found) > 0, nil
 		}
 	}
 	return false, &wire.Failure{Code: wire.CodeRegexBudget, Message: fmt.Sprintf(

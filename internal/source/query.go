@@ -64,7 +64,8 @@ func (q *query) parameter(text string) string {
 	return "$" + strconv.Itoa(len(q.parameters))
 }
 
-func (t Type) identifiesTenants() bool {
+// IdentifiesTenants reports whether a tenant column can have the type.
+func (t Type) IdentifiesTenants() bool {
 	return t.Natural() == catalog.Integer || t.is(pgtype.UUIDOID, pgtype.TextOID, pgtype.VarcharOID, pgtype.BPCharOID) || t.OID >= firstUserOID
 }
 

@@ -12,7 +12,6 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
 
-	"github.com/spillway-reports/spillway/internal/catalog"
 	"github.com/spillway-reports/spillway/internal/spec"
 	"github.com/spillway-reports/spillway/wire"
 )
@@ -31,8 +30,8 @@ type Job struct {
 
 // Sink receives a report's rows.
 type Sink interface {
-	// Begin is called once, before the query runs.
-	Begin(Outlook)
+	// Begin is called once, and the query runs unless it fails.
+	Begin(Outlook) error
 	// WriteRow is given binary values, nil for NULL, that are valid only during the call.
 	WriteRow(values [][]byte) error
 }
@@ -42,6 +41,8 @@ type Outlook struct {
 	// SnapshotAt is a time by which all that was committed is in the report.
 	SnapshotAt    time.Time
 	EstimatedRows int64
+	// Cost is the planner's.
+	Cost float64
 }
 
 // Read gives every row of the report to sink, in order. Only a nil error means that they were all
@@ -62,7 +63,13 @@ func (s *Source) Read(ctx context.Context, job Job, sink Sink) error {
 	if err != nil {
 		return err
 	}
-	sink.Begin(outlook)
+	if budget := job.Spec.Dataset.MaxCost; outlook.Cost > budget {
+		return failure(fmt.Errorf("the planner's cost is %.3g, and max_cost is %.3g", outlook.Cost, budget),
+			wire.CodeTooExpensive, "The report would cost the database more than its max_cost. Ask for a shorter range.")
+	}
+	if err := sink.Begin(outlook); err != nil {
+		return err
+	}
 
 	var scanned int64
 	return tx.stream(ctx, sql, parameters, func(values [][]byte) error {
@@ -77,32 +84,15 @@ func (s *Source) Read(ctx context.Context, job Job, sink Sink) error {
 	})
 }
 
-// Check fails if reports on the dataset would. It reads no rows.
-func (s *Source) Check(ctx context.Context, dataset *catalog.Dataset) error {
-	// A policy may cast the tenant's id to text, an integer or a uuid, and this is all three.
-	const anyTenant = "00000000000000000000000000000000"
-	job := Job{ReportID: "check", Tenant: anyTenant, Timeout: 30 * time.Second, Spec: &spec.Spec{Dataset: dataset, Columns: dataset.Columns}}
-	ctx, cancel := context.WithTimeout(ctx, job.Timeout)
-	defer cancel()
-	tx, err := s.begin(ctx, job)
-	if err != nil {
-		return err
-	}
-	defer tx.end(ctx)
-	sql, parameters := tx.selectRows(job.Spec, job.Tenant)
-	_, err = tx.explain(ctx, sql, parameters)
-	return err
-}
-
 // A standby holds only what it has replayed. One that has replayed no commit has its base backup's checkpoint.
-const snapshotSQL = `select (1e6 * extract(epoch from case when pg_is_in_recovery()
+const snapshotTimeSQL = `case when pg_is_in_recovery()
 	then coalesce(pg_last_xact_replay_timestamp(), (pg_control_checkpoint()).checkpoint_time)
-	else clock_timestamp() end))::int8`
+	else clock_timestamp() end`
 
 func (tx *transaction) explain(ctx context.Context, sql string, parameters [][]byte) (Outlook, error) {
 	var batch pgconn.Batch
 	batch.ExecParams("explain (format json) "+sql, parameters, nil, nil, nil)
-	add(&batch, snapshotSQL)
+	add(&batch, "select (1e6 * extract(epoch from "+snapshotTimeSQL+"))::int8")
 	results, _, err := readAll(tx.conn.ExecBatch(ctx, &batch))
 	if err != nil {
 		return Outlook{}, err
@@ -110,13 +100,14 @@ func (tx *transaction) explain(ctx context.Context, sql string, parameters [][]b
 	var plans [1]struct {
 		Plan struct {
 			Rows float64 `json:"Plan Rows"`
+			Cost float64 `json:"Total Cost"`
 		}
 	}
 	micros, err := strconv.ParseInt(results[1], 10, 64)
 	if err := errors.Join(err, json.Unmarshal([]byte(results[0]), &plans)); err != nil {
 		return Outlook{}, err
 	}
-	return Outlook{SnapshotAt: time.UnixMicro(micros), EstimatedRows: int64(min(plans[0].Plan.Rows, math.MaxInt64>>1))}, nil
+	return Outlook{SnapshotAt: time.UnixMicro(micros), EstimatedRows: int64(min(plans[0].Plan.Rows, math.MaxInt64>>1)), Cost: plans[0].Plan.Cost}, nil
 }
 
 func (tx *transaction) stream(ctx context.Context, sql string, parameters [][]byte, onRow func([][]byte) error) error {

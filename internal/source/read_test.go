@@ -47,7 +47,7 @@ func (f *fixture) check() error { return f.source.Check(f.t.Context(), f.catalog
 
 type sink struct{ format.Encoder }
 
-func (sink) Begin(source.Outlook) {}
+func (sink) Begin(source.Outlook) error { return nil }
 
 // read gives the file's lines after its header, joined by " | ".
 func (f *fixture) read(tenant, fields string) (string, error) {
@@ -156,8 +156,10 @@ func TestADeclarationThatCouldChangeAValueIsRefused(t *testing.T) {
 }
 
 func TestADatasetThatTheSourceContradictsIsRefused(t *testing.T) {
-	f := newFixture(t, "create table t (tenant text, id int); create table flags (tenant boolean, id int)")
+	f := newFixture(t, "create table t (tenant text, id int); create table flags (tenant boolean, id int);"+
+		"create type region as enum ('eu'); create table regions (tenant region, id int)")
 	for dataset, says := range map[string]string{
+		strings.Replace(justID, "table: t", "table: regions", 1):        "cast an enum to text",
 		strings.Replace(justID, "table: t", "table: missing", 1):        `"missing" does not exist`,
 		strings.Replace(justID, "table: t", "table: flags", 1):          "must be text, an integer or a uuid",
 		strings.Replace(justID, "key: id", "key: ref", 1):               "t.ref does not exist",
@@ -199,13 +201,15 @@ func TestTheOperatorsSQLSeesOnlyTheTenantsRows(t *testing.T) {
 func TestRowLevelSecurityIsAppliedOrExplainedButNeverShortensAFile(t *testing.T) {
 	f := newFixture(t, `create table t (tenant int, id int); insert into t values (7, 1), (7, 2), (7, -1), (8, 3);
 		create role rls_reader login password 'p'; grant select on t to rls_reader; alter table t enable row level security;
-		create policy own on t using (tenant = current_setting('app.tenant_id')::int and id > 0)`)
+		create policy own on t using (tenant = nullif(current_setting('app.tenant_id', true), '')::int and id > 0)`)
 	f.url += "&user=rls_reader&password=p"
 
 	f.declare(justID)
 	expectError(t, f.check(), "source.tenant_setting")
 	_, err := f.read("7", "")
 	expectError(t, err, "source.tenant_setting")
+
+	expectError(t, f.declare(justID, "app.shop_id").check(), "the policies of t read app.tenant_id")
 
 	testenv.Check(t, f.declare(justID, "app.tenant_id").check())
 	f.expect("7", "", "1 | 2")
@@ -276,6 +280,8 @@ func TestFiltersTreatTextAsText(t *testing.T) {
 		{"v", "in", `["5%_\\\"{, }'","NULL",""]`, "5"},
 		{"v", "eq", `"'; drop table t; --"`, ""},
 		{"v", "matches", `"^(e|M.L)"`, "1 | 4"},
+		{"v", "matches", `"^\\p{Letter}{6}$|\\p{greek}"`, "4"},
+		{"v", "matches", `"(?i)^\\pL{2,20}$"`, "1 | 2 | 4"},
 		{"v", "matches", `""`, "1 | 2 | 4 | 5"},
 		{"x", "eq", "0.1", "1"},
 		{"x", "gt", "1e300", ""},
@@ -308,3 +314,28 @@ func TestAConnectionThatDropsHalfwayIsAnError(t *testing.T) {
 		t.Errorf("got %.20s and %v, want some rows and an interruption", got, err)
 	}
 }
+
+func TestAPatternThatWouldBacktrackForEverSimplyRuns(t *testing.T) {
+	f := newFixture(t, "create table t (tenant text, id int, v text); insert into t values ('a', 1, repeat('x', 60000)), ('a', 2, 'xxy')")
+	f.declare("table: t, time_column: none, key: id, columns: [{name: id, type: integer}, {name: v, type: text, regex: true}]")
+	f.expect("a", `"columns":["id"],`+filter("v", "matches", `"(x+x+)+y"`), "2")
+}
+
+func TestTheCostBudgetPassesAnHonestReportAndStopsARunawayJoin(t *testing.T) {
+	f := newFixture(t, "create table t as select 'a' as tenant, n as id from generate_series(1, 900) n; analyze t")
+	f.declare(`query: "select 'a' as tenant, id from generate_series(1, 50000000) id", time_column: none, key: id, columns: [{name: id, type: integer}]`)
+	s, err := validate.Request([]byte(`{"type":"d"}`), f.catalog)
+	testenv.Check(t, err)
+	if err := f.source.Read(t.Context(), source.Job{Tenant: "a", Spec: s, Timeout: testenv.Patience}, declining{}); !errors.Is(err, errDeclined) {
+		t.Errorf("sorting 50 million rows gave %v", err)
+	}
+
+	f.declare(`query: "select a.* from t a, t b, t c, t d", time_column: none, columns: [{name: id, type: integer}]`).expectFailure("", wire.CodeTooExpensive)
+	f.declare(justID+", max_cost: 5").expectFailure("", wire.CodeTooExpensive)
+}
+
+var errDeclined = errors.New("the query was about to run")
+
+type declining struct{ sink }
+
+func (declining) Begin(source.Outlook) error { return errDeclined }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -24,6 +25,8 @@ const (
 // Source is safe for concurrent use.
 type Source struct {
 	pool *pgxpool.Pool
+	// lookout is one connection that reports cannot take, unless it is the only one.
+	lookout *pgxpool.Pool
 	// tenantSetting is empty unless the operator uses row-level security.
 	tenantSetting string
 }
@@ -34,12 +37,16 @@ func Open(url string, poolSize int, tenantSetting string) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.MaxConns, config.MinConns = int32(poolSize), 0
+	config.MaxConns, config.MinConns = int32(max(1, poolSize-1)), 0
 	config.MaxConnIdleTime = 5 * time.Minute
 	config.MaxConnLifetimeJitter = 5 * time.Minute
 
 	conn := config.ConnConfig
 	conn.ConnectTimeout = connectTimeout
+	// A query may rightly be silent for minutes, so only TCP can tell that its server has gone.
+	conn.DialFunc = (&net.Dialer{
+		Timeout: connectTimeout, KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 5 * time.Second, Interval: 5 * time.Second, Count: 3},
+	}).DialContext
 	conn.MaxProtocolMessageBodyLen = MaxRowBytes
 	conn.DefaultQueryExecMode = pgx.QueryExecModeExec // no named statements, which PgBouncer would lose
 	// PgBouncer passes only a few settings at connection time. All others are set per transaction.
@@ -49,21 +56,34 @@ func Open(url string, poolSize int, tenantSetting string) (*Source, error) {
 	conn.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
 		return pgproto3.NewFrontend(bufio.NewReaderSize(r, readBufferBytes), w)
 	}
-	pool, err := pgxpool.NewWithConfig(context.Background(), config)
+	pool, err := pgxpool.NewWithConfig(context.Background(), config.Copy())
 	if err != nil {
 		return nil, err
 	}
-	return &Source{pool: pool, tenantSetting: tenantSetting}, nil
+	s := &Source{pool: pool, lookout: pool, tenantSetting: tenantSetting}
+	if config.MaxConns = 1; poolSize > 1 {
+		s.lookout, err = pgxpool.NewWithConfig(context.Background(), config)
+	}
+	return s, err
 }
 
 // Close waits for the connections in use.
-func (s *Source) Close() { s.pool.Close() }
+func (s *Source) Close() {
+	s.pool.Close()
+	s.lookout.Close()
+}
+
+// Capacity is the number of reports that can be read at once.
+func (s *Source) Capacity() int { return int(s.pool.Stat().MaxConns()) }
+
+// InUse counts the connections that reports have.
+func (s *Source) InUse() int { return int(s.pool.Stat().AcquiredConns()) }
 
 // Ping asks nothing that depends on a tenant or a dataset.
 func (s *Source) Ping(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	return s.pool.Ping(ctx)
+	return s.lookout.Ping(ctx)
 }
 
 func (s *Source) acquire(ctx context.Context) (*pgxpool.Conn, error) {

@@ -47,7 +47,7 @@ type Value struct {
 type Pattern struct {
 	Column *catalog.Column
 	Regexp string
-	// Size is the number of instructions in the compiled program, which bounds its work per byte.
+	// Size stands for the instructions in the compiled program, which bound its work per byte.
 	Size int
 }
 

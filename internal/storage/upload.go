@@ -18,6 +18,7 @@ const (
 	// All parts but the last have this size, as R2 requires.
 	partBytes     = 8 << 20
 	partsInFlight = 2
+	smallBytes    = 256 << 10
 	// MaxObjectBytes is S3's limit of 10,000 parts.
 	MaxObjectBytes = 10_000 * partBytes
 
@@ -45,10 +46,10 @@ type Upload struct {
 	id    string
 	parts []*minio.CompletePart
 
-	buffer *[partBytes]byte
+	// buffer is the part being filled. A small object grows its own, and never needs one from the pool.
+	buffer []byte
 	// spare keeps sent parts' buffers for this upload, which the pool would not promise.
 	spare  chan *[partBytes]byte
-	filled int
 	size   int64
 	sha256 hash.Hash
 }
@@ -62,18 +63,17 @@ type Object struct {
 // NewUpload starts an object. The caller must Close it.
 func (s *Store) NewUpload(ctx context.Context, key, contentType string) *Upload {
 	u := &Upload{store: s, key: key, contentType: contentType, spare: make(chan *[partBytes]byte, partsInFlight+1), sha256: sha256.New()}
-	u.buffer = u.nextBuffer()
 	u.ctx, u.cancel = context.WithCancelCause(ctx)
 	u.senders.SetLimit(partsInFlight)
 	return u
 }
 
-func (u *Upload) nextBuffer() *[partBytes]byte {
+func (u *Upload) nextBuffer() []byte {
 	if len(u.spare) > 0 {
-		return <-u.spare
+		return (<-u.spare)[:0]
 	}
 	buffer, _ := partBuffers.Get().(*[partBytes]byte)
-	return buffer
+	return buffer[:0]
 }
 
 // Write blocks while the store is behind, which in turn slows the reading of rows.
@@ -81,14 +81,16 @@ func (u *Upload) Write(data []byte) (int, error) {
 	u.sha256.Write(data)
 	u.size += int64(len(data))
 	for rest := data; len(rest) > 0; {
-		if u.filled == partBytes {
+		if len(u.buffer) == partBytes {
 			if err := u.sendPart(); err != nil {
 				return 0, err
 			}
-			u.buffer = u.nextBuffer()
 		}
-		n := copy(u.buffer[u.filled:], rest)
-		u.filled, rest = u.filled+n, rest[n:]
+		if u.size > smallBytes && cap(u.buffer) < partBytes {
+			u.buffer = append(u.nextBuffer(), u.buffer...)
+		}
+		n := min(len(rest), partBytes-len(u.buffer))
+		u.buffer, rest = append(u.buffer, rest[:n]...), rest[n:]
 	}
 	return len(data), context.Cause(u.ctx)
 }
@@ -100,14 +102,14 @@ func (u *Upload) sendPart() error {
 			return err
 		}
 	}
-	buffer, data, part := u.buffer, u.buffer[:u.filled], &minio.CompletePart{PartNumber: len(u.parts) + 1}
-	u.buffer, u.filled, u.parts = nil, 0, append(u.parts, part)
+	data, part := u.buffer, &minio.CompletePart{PartNumber: len(u.parts) + 1}
+	u.buffer, u.parts = nil, append(u.parts, part)
 	u.senders.Go(func() error {
 		if err := u.putPart(part, data); err != nil {
 			u.cancel(err)
 			return err // the buffer is not reused, as the HTTP transport may still be reading it
 		}
-		u.spare <- buffer
+		u.spare <- (*[partBytes]byte)(data[:partBytes])
 		return nil
 	})
 	return context.Cause(u.ctx)
@@ -156,7 +158,7 @@ func (u *Upload) Commit() (Object, error) {
 func (u *Upload) putWhole() error {
 	ctx, cancel := u.deadline(u.size, slowestSend)
 	defer cancel()
-	data := u.buffer[:u.filled]
+	data := u.buffer
 	_, err := u.store.core.PutObject(ctx, u.store.bucket, u.key, bytes.NewReader(data), u.size, "", "", minio.PutObjectOptions{
 		ContentType: u.contentType, DisableContentSha256: true,
 		UserMetadata: map[string]string{checksum.KeyCapitalized(): checksum.EncodeToString(data)},
@@ -195,10 +197,10 @@ func (u *Upload) deadline(size, bytesPerSecond int64) (context.Context, context.
 func (u *Upload) Close() {
 	u.cancel(nil)
 	_ = u.senders.Wait() // Write or Commit has reported any error that mattered
-	if u.buffer != nil {
-		partBuffers.Put(u.buffer)
-		u.buffer = nil
+	if cap(u.buffer) == partBytes {
+		partBuffers.Put((*[partBytes]byte)(u.buffer[:partBytes]))
 	}
+	u.buffer = nil
 	for len(u.spare) > 0 {
 		partBuffers.Put(<-u.spare)
 	}

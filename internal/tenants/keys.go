@@ -6,25 +6,24 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
-
-	"github.com/maypok86/otter/v2"
 
 	"github.com/spillway-reports/spillway/internal/controldb"
 	"github.com/spillway-reports/spillway/internal/controldb/sqlgen"
 )
 
-const (
-	// The prefix lets secret scanners recognise a leaked key.
-	secretPrefix = "spw_"
-	// RevocationDelay is how long an API may go on honouring a revoked key.
-	RevocationDelay = 2 * time.Second
-	maxCachedKeys   = 100_000
-)
+// A secret is this prefix, by which scanners can recognise a leaked one; the second at which it was
+// made, in 8 hex digits; and 256 random bits.
+const secretPrefix = "spw_"
 
-// ErrBadKey is a key that is unknown or revoked.
-var ErrBadKey = errors.New("unknown or revoked key")
+// creationTime tells a key that an API may not have heard of yet from one that is simply wrong.
+func creationTime(secret string) (time.Time, bool) {
+	rest, ok := strings.CutPrefix(secret, secretPrefix)
+	seconds, err := strconv.ParseUint(rest[:min(8, len(rest))], 16, 32)
+	return time.Unix(int64(seconds), 0), ok && err == nil
+}
 
 // A secret is too random to guess, so a fast hash with no salt protects it.
 type secretHash [sha256.Size]byte
@@ -36,7 +35,7 @@ func (r *Registry) CreateKey(ctx context.Context, tenantID, name string) (id, se
 	if !isPlainName(name) {
 		return "", "", fmt.Errorf("%q cannot be a key's name: use up to %d characters, with no control characters", name, maxNameLength)
 	}
-	id, secret = "key_"+strings.ToLower(rand.Text()[:16]), secretPrefix+strings.ToLower(rand.Text()+rand.Text())
+	id, secret = "key_"+strings.ToLower(rand.Text()[:16]), fmt.Sprintf("%s%08x%s", secretPrefix, time.Now().Unix(), strings.ToLower(rand.Text()+rand.Text()))
 	hash := hashSecret(secret)
 	return id, secret, r.changeOne(ctx, noTenant(tenantID), func(ctx context.Context, q *sqlgen.Queries) (int64, error) {
 		return q.CreateKey(ctx, sqlgen.CreateKeyParams{ID: id, TenantID: tenantID, Name: name, SHA256: hash[:]})
@@ -64,44 +63,4 @@ func (r *Registry) RevokeKey(ctx context.Context, idOrSecret string) error {
 	return r.changeOne(ctx, errors.New("no such key; see `spillway key list`"), func(ctx context.Context, q *sqlgen.Queries) (int64, error) {
 		return q.RevokeKey(ctx, id, hash[:])
 	})
-}
-
-// Caller is whoever presented a valid key.
-type Caller struct {
-	TenantID string
-	KeyID    string
-	Plan     Plan
-}
-
-// Authenticator turns keys into callers. It remembers valid keys for RevocationDelay.
-type Authenticator struct {
-	db     *controldb.DB
-	plans  Plans
-	recent *otter.Cache[secretHash, Caller]
-}
-
-// NewAuthenticator does not take ownership of db.
-func NewAuthenticator(db *controldb.DB, plans Plans) *Authenticator {
-	return &Authenticator{db, plans, otter.Must(&otter.Options[secretHash, Caller]{
-		MaximumSize: maxCachedKeys, ExpiryCalculator: otter.ExpiryWriting[secretHash, Caller](RevocationDelay),
-	})}
-}
-
-// Authenticate fails with ErrBadKey, or with the database's error.
-func (a *Authenticator) Authenticate(ctx context.Context, secret string) (Caller, error) {
-	if !strings.HasPrefix(secret, secretPrefix) {
-		return Caller{}, ErrBadKey
-	}
-	// Concurrent calls share one lookup, which must outlive the first of them.
-	return a.recent.Get(context.WithoutCancel(ctx), hashSecret(secret), otter.LoaderFunc[secretHash, Caller](a.lookUp))
-}
-
-func (a *Authenticator) lookUp(ctx context.Context, hash secretHash) (Caller, error) {
-	key, err := controldb.Get(ctx, a.db, func(ctx context.Context, q *sqlgen.Queries) (sqlgen.FindCallerRow, error) {
-		return q.FindCaller(ctx, hash[:])
-	})
-	if controldb.IsNoRows(err) {
-		err = ErrBadKey
-	}
-	return Caller{TenantID: key.TenantID, KeyID: key.ID, Plan: a.plans.Named(key.Plan)}, err
 }

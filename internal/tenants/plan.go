@@ -24,8 +24,24 @@ type Plan struct {
 	Retention            time.Duration
 	LinkTTL              time.Duration
 	Priority             Priority
-	OverLimit            string
+	OverLimit            OverLimit
 }
+
+// Share is the part of a rate that one key may use, and at least 1.
+func (p Plan) Share(rate int) int { return max(1, int(p.UserShare*float64(rate)+1e-9)) }
+
+// LongestHold is how long a call may be kept waiting by a throttle and by OverLimit, together.
+const LongestHold = 30 * time.Second
+
+// OverLimit is what happens to a call that is over a rate.
+type OverLimit string
+
+// The last two are for clients that do not understand 429.
+const (
+	Reject   OverLimit = "reject"
+	Delay    OverLimit = "delay"
+	Redirect OverLimit = "redirect"
+)
 
 // Priority decides whose report a busy worker is likely to take next.
 type Priority string
@@ -58,7 +74,7 @@ func DefaultPlan() Plan {
 		Retention:            168 * time.Hour,
 		LinkTTL:              5 * time.Minute,
 		Priority:             Normal,
-		OverLimit:            "reject",
+		OverLimit:            Reject,
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -37,6 +38,21 @@ func (r *Registry) Create(ctx context.Context, id, plan string) error {
 // Delete removes a tenant with its keys, usage and reports. Their files become garbage.
 func (r *Registry) Delete(ctx context.Context, id string) error {
 	return r.changeOne(ctx, noTenant(id), func(ctx context.Context, q *sqlgen.Queries) (int64, error) { return q.DeleteTenant(ctx, id) })
+}
+
+// Suspend refuses the tenant's calls and holds its reports in the queue, or with false undoes that.
+func (r *Registry) Suspend(ctx context.Context, id string, suspended bool) error {
+	return r.changeOne(ctx, noTenant(id), func(ctx context.Context, q *sqlgen.Queries) (int64, error) {
+		return q.SuspendTenant(ctx, id, suspended)
+	})
+}
+
+// Throttle delays each of the tenant's calls, except those that stop its work.
+func (r *Registry) Throttle(ctx context.Context, id string, delay time.Duration) error {
+	if delay < 0 || delay > LongestHold {
+		return fmt.Errorf("the delay must be from 0 to %s", LongestHold)
+	}
+	return r.changeOne(ctx, noTenant(id), func(ctx context.Context, q *sqlgen.Queries) (int64, error) { return q.ThrottleTenant(ctx, id, delay) })
 }
 
 // List gives every tenant, in order of id.

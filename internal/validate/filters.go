@@ -144,7 +144,7 @@ func (r *request) pattern(n *node, column *catalog.Column) string {
 	size, err := patternSize(text)
 	if fault, ok := errors.AsType[*syntax.Error](err); ok {
 		r.fault(n, "is not an RE2 pattern (there are no backreferences or lookarounds): %s: %s", fault.Code, quote(fault.Expr))
-	} else if err != nil || size > maxPatternSize {
+	} else if err != nil {
 		r.fault(n, "is too costly to run; use smaller counts in {n,m}, or + and * in their place")
 	}
 	r.Patterns = append(r.Patterns, spec.Pattern{Column: column, Regexp: text, Size: size})
@@ -160,5 +160,13 @@ func patternSize(pattern string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	return len(program.Inst), nil
+	ranges := 0
+	for _, instruction := range program.Inst {
+		ranges += len(instruction.Rune) / 2
+	}
+	if len(program.Inst) > maxPatternSize || ranges > maxPatternRanges {
+		return 0, errors.New("too large")
+	}
+	// One \pL is hundreds of ranges, which RE2 spells out byte by byte.
+	return len(program.Inst) + ranges/20, nil
 }

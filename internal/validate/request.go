@@ -24,6 +24,7 @@ const (
 	maxSearches       = 8
 	maxSearchLength   = 200
 	maxPatternSize    = 300
+	maxPatternRanges  = 15_000
 	maxNameLength     = 200
 	maxMetadata       = 20
 	maxMetadataKey    = 64

@@ -70,7 +70,7 @@ func (r *request) uuid(n *node) string {
 }
 
 func (r *request) number(n *node, as catalog.Type) string {
-	if !r.is(n, kindNumber, kindString) || !r.storable(n, n.text, maxValueLength) {
+	if r.full() || !r.is(n, kindNumber, kindString) || !r.storable(n, n.text, maxValueLength) {
 		return ""
 	}
 	text := strings.TrimSpace(n.text)
@@ -86,7 +86,9 @@ func (r *request) number(n *node, as catalog.Type) string {
 	switch as {
 	case catalog.Integer:
 		exact, _ := new(big.Rat).SetString(text)
-		if !exact.IsInt() || !exact.Num().IsInt64() {
+		if !exact.IsInt() {
+			r.fault(n, "%s is not a whole number, and the column is an integer", quote(text))
+		} else if !exact.Num().IsInt64() {
 			r.fault(n, "%s is out of range; use a whole number from -9223372036854775808 to 9223372036854775807", quote(text))
 		}
 		return exact.Num().String()

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"runtime/debug"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -14,21 +15,25 @@ import (
 	"github.com/spillway-reports/spillway/internal/format"
 	"github.com/spillway-reports/spillway/internal/reports"
 	"github.com/spillway-reports/spillway/internal/source"
+	"github.com/spillway-reports/spillway/internal/storage"
 	"github.com/spillway-reports/spillway/internal/validate"
 	"github.com/spillway-reports/spillway/wire"
 )
 
 // run makes the attempt's file. If something stopped it, the error is that reason and not its symptom.
-func (w *Worker) run(ctx context.Context, a *reports.Attempt, claimedAt time.Time) (reports.Outcome, error) {
+func (w *Worker) run(ctx context.Context, a *reports.Attempt, claimedAt time.Time, slot *slot) (reports.Outcome, error) {
+	var watching sync.WaitGroup
+	defer watching.Wait()
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	ctx, cancel := context.WithTimeout(ctx, a.Plan.Timeout)
 	defer cancel()
 
 	job := source.Job{ReportID: a.ReportID, Attempt: int(a.Fence), Tenant: a.TenantID, Timeout: a.Plan.Timeout, MaxRows: a.Plan.MaxRows}
-	file := &file{maxBytes: a.Plan.MaxBytes}
+	file := &file{maxBytes: a.Plan.MaxBytes, slot: slot}
 	defer w.running.add(job.Label(), stop)()
 	defer w.keepLease(a, claimedAt, file.progress, stop)()
+	watching.Go(func() { slot.watch(ctx, stop) })
 
 	outcome, err := w.export(ctx, a, job, file)
 	switch {
@@ -36,10 +41,24 @@ func (w *Worker) run(ctx context.Context, a *reports.Attempt, claimedAt time.Tim
 		return outcome, err
 	case errors.Is(ctx.Err(), context.Canceled):
 		return outcome, context.Cause(ctx)
-	case w.SourceGate.Check(context.WithoutCancel(ctx)) != nil: // the time went on a source that hung
-		return outcome, fmt.Errorf("%w: it stopped answering", source.ErrInterrupted)
 	default:
-		return outcome, &wire.Failure{Code: wire.CodeTimeout, Message: fmt.Sprintf(
+		return outcome, w.explainTimeout(context.WithoutCancel(ctx), a, file)
+	}
+}
+
+// explainTimeout blames the report only if its time did not go on waiting for something that is broken or locked.
+func (w *Worker) explainTimeout(ctx context.Context, a *reports.Attempt, file *file) error {
+	w.SourceGate.Doubt()
+	w.StoreGate.Doubt()
+	switch {
+	case file.outlook.Load() == nil && a.Plan.Timeout >= time.Second:
+		return fmt.Errorf("%w: the query did not start in time, perhaps for a lock", source.ErrUnreachable)
+	case w.SourceGate.Check(ctx) != nil:
+		return fmt.Errorf("%w: it stopped answering", source.ErrInterrupted)
+	case w.StoreGate.Check(ctx) != nil:
+		return fmt.Errorf("%w: it stopped answering", storage.ErrUnavailable)
+	default:
+		return &wire.Failure{Code: wire.CodeTimeout, Message: fmt.Sprintf(
 			"The report ran for longer than %s, the plan's timeout. Ask for a shorter range.", a.Plan.Timeout)}
 	}
 }
@@ -81,12 +100,18 @@ type file struct {
 	encoder  format.Encoder
 	out      io.Writer
 	maxBytes int64
+	slot     *slot
 
 	rows, bytes atomic.Int64
 	outlook     atomic.Pointer[source.Outlook]
 }
 
-func (f *file) Begin(outlook source.Outlook) { f.outlook.Store(&outlook) }
+func (f *file) Begin(outlook source.Outlook) error {
+	if f.outlook.Store(&outlook); outlook.Cost > smallCost && !f.slot.becomeLong() {
+		return errLong
+	}
+	return nil
+}
 
 func (f *file) WriteRow(values [][]byte) error {
 	f.rows.Add(1)

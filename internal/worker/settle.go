@@ -17,9 +17,6 @@ import (
 	"github.com/spillway-reports/spillway/wire"
 )
 
-// waitAfterYield gives a migration, or a source that has just gone away, a moment.
-const waitAfterYield = time.Second
-
 var attempts = promauto.NewCounterVec(prometheus.CounterOpts{
 	Name: "spillway_attempts_total", Help: "Attempts that this worker has ended, by how they ended.",
 }, []string{"verdict"})
@@ -33,7 +30,7 @@ type verdict struct {
 
 // judge is the one place where errors become retries, failures or a free return to the queue.
 // A tenant sees only the messages written here and in a *wire.Failure, never the error's own text.
-func (w *Worker) judge(a *reports.Attempt, outcome reports.Outcome, err error) verdict {
+func (w *Worker) judge(a *reports.Attempt, spent time.Duration, outcome reports.Outcome, err error) verdict {
 	retry := func(code wire.Code, message string) verdict {
 		return verdict{"interrupted", slog.LevelWarn, func(ctx context.Context) error {
 			return w.Reports.Retry(ctx, a, &wire.Failure{Code: code, Message: message})
@@ -42,8 +39,15 @@ func (w *Worker) judge(a *reports.Attempt, outcome reports.Outcome, err error) v
 	fail := func(level slog.Level, failure *wire.Failure) verdict {
 		return verdict{"failed", level, func(ctx context.Context) error { return w.Reports.Fail(ctx, a, failure) }}
 	}
-	handBack := func(name string, delay time.Duration) verdict {
-		return verdict{name, slog.LevelInfo, func(ctx context.Context) error { return w.Reports.HandBack(ctx, a, delay) }}
+	handBack := func(name string, why reports.Return) verdict {
+		return verdict{name, slog.LevelInfo, func(ctx context.Context) error { return w.Reports.HandBack(ctx, a, why) }}
+	}
+
+	// stall counts the time towards the hour after which a report is given up, so that it cannot go round for ever.
+	stall := func(name string, why reports.Return) verdict {
+		return verdict{name, slog.LevelWarn, func(ctx context.Context) error {
+			return errors.Join(w.Reports.HandBack(ctx, a, why), w.Reports.Stall(ctx, spent, a.ReportID))
+		}}
 	}
 
 	if failure, ok := errors.AsType[*wire.Failure](err); ok {
@@ -53,12 +57,12 @@ func (w *Worker) judge(a *reports.Attempt, outcome reports.Outcome, err error) v
 	case err == nil:
 		return verdict{"succeeded", slog.LevelInfo, func(ctx context.Context) error { return w.Reports.Publish(ctx, a, outcome) }}
 	case errors.Is(err, errBlocking):
-		return handBack("gave_way", waitAfterYield)
+		return stall("gave_way", reports.GaveWay)
+	case errors.Is(err, errLong):
+		return handBack("long", reports.Long)
 	case errors.Is(err, source.ErrUnreachable):
 		w.SourceGate.Doubt()
-		return verdict{"not_started", slog.LevelWarn, func(ctx context.Context) error {
-			return errors.Join(w.Reports.HandBack(ctx, a, waitAfterYield), w.Reports.Stall(ctx, a.ReportID))
-		}}
+		return stall("not_started", reports.NotStarted)
 	case errors.Is(err, source.ErrInterrupted):
 		w.SourceGate.Doubt()
 		return retry(wire.CodeSourceUnavailable, "The database kept breaking off the query. Try again later.")
@@ -66,15 +70,15 @@ func (w *Worker) judge(a *reports.Attempt, outcome reports.Outcome, err error) v
 		w.StoreGate.Doubt()
 		return retry(wire.CodeStorageUnavailable, "The file could not be stored. Try again later.")
 	case errors.Is(err, reports.ErrLeaseLost), errors.Is(err, errLeaseNotRenewed), errors.Is(err, context.Canceled):
-		return handBack("stopped", 0)
+		return handBack("stopped", reports.Stopped)
 	default:
 		return fail(slog.LevelError, &wire.Failure{Code: wire.CodeInternal, Message: "The report could not be made. The operator's log has the cause."})
 	}
 }
 
 // settle records the attempt's end. It waits out an outage of the control database, unless ctx has ended.
-func (w *Worker) settle(ctx context.Context, a *reports.Attempt, outcome reports.Outcome, cause error) {
-	v := w.judge(a, outcome, cause)
+func (w *Worker) settle(ctx context.Context, a *reports.Attempt, claimedAt time.Time, outcome reports.Outcome, cause error) {
+	v := w.judge(a, time.Since(claimedAt), outcome, cause)
 	log := slog.With("report", a.ReportID, "tenant", a.TenantID, "attempt", a.Fence, "verdict", v.name)
 	if cause != nil {
 		log = log.With("cause", cause)

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -28,37 +27,53 @@ type Worker struct {
 	Source    *source.Source
 	Store     *storage.Store
 	KeyPrefix string
+	Slots     *Slots
+	// Finishing ends when the reports still running must be handed back.
+	Finishing context.Context
 
 	SourceGate, StoreGate *bulkhead.Gate
 
-	retries bulkhead.RetryBudget
-	// suspects is held for reading by reports that were in a crash, and for writing by one that
-	// would not survive another. So a report that kills workers cannot take a neighbour with it.
-	suspects sync.RWMutex
-	running  registry
+	retries    bulkhead.RetryBudget
+	quarantine quarantine
+	running    registry
+	health     health
 }
 
 // Handle runs the report if it is still waiting and this worker is fit to. Otherwise it does
-// nothing, and a sweeper sends another task. When ctx ends, the report is handed back.
-func (w *Worker) Handle(ctx context.Context, reportID string) {
-	if err := w.handle(ctx, reportID); err != nil && !errors.Is(err, reports.ErrNotFound) {
+// nothing, and a sweeper sends another task.
+func (w *Worker) Handle(ctx context.Context, reportID string, long bool) {
+	slot, ok := w.Slots.take(ctx, long)
+	if !ok {
+		return
+	}
+	defer slot.release()
+	if err := w.handle(w.Finishing, reportID, slot); err != nil && !errors.Is(err, reports.ErrNotFound) {
 		slog.Warn("report not started", "report", reportID, "error", err)
 	}
 }
 
-func (w *Worker) handle(ctx context.Context, reportID string) error {
-	history, err := w.Reports.Peek(ctx, reportID)
+func (w *Worker) handle(ctx context.Context, reportID string, slot *slot) error {
+	history, err := w.Reports.Screen(ctx, reportID)
 	if err != nil {
 		return err
 	}
-	if w.SourceGate.Check(ctx) != nil || w.StoreGate.Check(ctx) != nil {
-		return w.Reports.Stall(ctx, reportID)
+	if history.Retrying && !w.retries.Spend(time.Now()) {
+		return nil
 	}
-	release, admitted := w.admit(history)
+	if history.Retrying { // another worker may have met an outage that this one has not
+		w.SourceGate.Doubt()
+		w.StoreGate.Doubt()
+	} else if history.Claims == 0 {
+		w.retries.Earn()
+	}
+	if w.SourceGate.Check(ctx) != nil || w.StoreGate.Check(ctx) != nil {
+		return w.Reports.Stall(ctx, 0, reportID)
+	}
+	leave, admitted := w.quarantine.enter(history)
 	if !admitted {
 		return nil
 	}
-	defer release()
+	defer leave()
 
 	claimedAt := time.Now()
 	attempt, err := w.Reports.Claim(ctx, reportID, w.KeyPrefix)
@@ -67,22 +82,7 @@ func (w *Worker) handle(ctx context.Context, reportID string) error {
 	}
 	runningReports.Inc()
 	defer runningReports.Dec()
-	outcome, err := w.run(ctx, attempt, claimedAt)
-	w.settle(ctx, attempt, outcome, err)
+	outcome, err := w.run(ctx, attempt, claimedAt, slot)
+	w.settle(ctx, attempt, claimedAt, outcome, err)
 	return nil
-}
-
-// admit decides whether a report with that history may start here now.
-func (w *Worker) admit(history reports.History) (release func(), admitted bool) {
-	switch {
-	case history.Attempts == 0:
-		w.retries.Earn()
-		return func() {}, true
-	case history.Crashes == 0:
-		return func() {}, w.retries.Spend(time.Now())
-	case history.Attempts+1 < reports.MaxAttempts:
-		return w.suspects.RUnlock, w.suspects.TryRLock()
-	default:
-		return w.suspects.Unlock, w.suspects.TryLock()
-	}
 }

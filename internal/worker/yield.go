@@ -7,33 +7,49 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/spillway-reports/spillway/internal/bulkhead"
 )
 
 const (
 	// A migration that waits for a report's lock makes the application's queries wait behind it.
 	longestBlock = 2 * time.Second
-	watchEvery   = 250 * time.Millisecond
+	// By then a report's own worker would have stopped it, unless it is frozen.
+	abandonedBlock = longestBlock + time.Second
+
+	watchEvery     = 250 * time.Millisecond
+	idleWatchEvery = time.Second
 )
 
 var errBlocking = errors.New("the report was holding up another connection")
 
-// WatchSource stops each report that has kept another connection waiting for longestBlock, until ctx ends.
-// It also probes a source that is in doubt, so that the breaker closes even with no report waiting.
+// WatchSource runs until ctx ends. It stops each report that has kept another connection waiting
+// for longestBlock, and holds off new ones while the source is in trouble.
 func (w *Worker) WatchSource(ctx context.Context) {
+	everySecond, sampled := rate.Sometimes{Interval: idleWatchEvery}, rate.Sometimes{Interval: time.Minute}
 	for bulkhead.Sleep(ctx, watchEvery) {
-		if w.SourceGate.Check(ctx) != nil || !w.running.anyOlderThan(longestBlock) {
+		if w.SourceGate.Check(ctx) != nil {
 			continue
 		}
-		labels, err := w.Source.Blockers(ctx, longestBlock)
-		if err != nil && ctx.Err() == nil {
-			slog.Warn("cannot see whether reports block the application", "error", err)
-			w.SourceGate.Doubt()
+		var err error
+		due := w.running.anyOlderThan(longestBlock)
+		everySecond.Do(func() { due, err = true, w.CheckHealth(ctx) })
+		if due {
+			err = errors.Join(err, w.giveWay(ctx))
 		}
-		for _, label := range labels {
-			w.running.stop(label, errBlocking)
+		if err != nil && ctx.Err() == nil {
+			sampled.Do(func() { slog.Warn("cannot watch the source", "error", err) })
 		}
 	}
+}
+
+func (w *Worker) giveWay(ctx context.Context) error {
+	labels, err := w.Source.Blockers(ctx, longestBlock, abandonedBlock)
+	for _, label := range labels {
+		w.running.stop(label, errBlocking)
+	}
+	return err
 }
 
 // registry is the attempts under way, by their labels in the source.

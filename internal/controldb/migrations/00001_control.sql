@@ -3,6 +3,11 @@ create table spillway.tenants (
     id text collate "C" primary key,
     plan text not null,
     created_at timestamptz not null default now(),
+    suspended boolean not null default false,
+    -- The operator's delay on each of its calls.
+    throttle interval not null default '0',
+    -- The sum over its succeeded reports, kept by a trigger.
+    stored_bytes bigint not null default 0,
     -- Numbers the tenant's reports, for paging in an order with no ties.
     reports_made bigint not null default 0,
     -- The whole state of the reports_per_minute token bucket.
@@ -19,12 +24,40 @@ create table spillway.api_keys (
 );
 create index api_keys_by_tenant on spillway.api_keys (tenant_id);
 
+-- Each API holds all keys in memory, and reads them again when this number has changed.
+create table spillway.key_version (version bigint not null);
+insert into spillway.key_version values (1);
+-- +goose StatementBegin
+create function spillway.bump_key_version() returns trigger language plpgsql as $$
+begin
+    update spillway.key_version set version = version + 1;
+    return null;
+end
+$$;
+-- +goose StatementEnd
+create trigger keys_changed after insert or update or delete on spillway.api_keys
+    for each statement execute function spillway.bump_key_version();
+create trigger terms_changed after update of plan, suspended, throttle on spillway.tenants
+    for each statement execute function spillway.bump_key_version();
+
+-- What one key has used of its tenant's report rates. Kept only where user_share is below 1.
+create table spillway.user_usage (
+    tenant_id text collate "C" not null references spillway.tenants on delete cascade,
+    user_id text collate "C" not null,
+    bucket_full_at timestamptz not null,
+    day date not null,
+    reports integer not null,
+    primary key (tenant_id, user_id)
+);
+
 -- Kept apart from the reports, so that deleting one refunds nothing.
 create table spillway.usage (
     tenant_id text collate "C" not null references spillway.tenants on delete cascade,
     day date not null,
     reports integer not null default 0,
     bytes bigint not null default 0,
+    compute interval not null default '0',
+    download_bytes bigint not null default 0,
     primary key (tenant_id, day)
 );
 create index usage_by_day on spillway.usage (day);
@@ -47,6 +80,8 @@ create table spillway.reports (
     has_slot boolean not null default false,
     -- Numbers the tasks sent for the report.
     dispatch integer not null default 0,
+    -- Known to take a while, so it may not have a worker's last slot.
+    is_long boolean not null default false,
     -- When to make sure that a task is waiting, and to send one if not.
     check_at timestamptz,
     -- How long outages have kept it from starting, and when one last did.
@@ -58,8 +93,16 @@ create table spillway.reports (
     -- The claims that count against the report, and those among them whose worker vanished.
     attempts integer not null default 0,
     crashes integer not null default 0,
+    -- The last claim ended in an error, so the next is paid for from a retry budget.
+    retrying boolean not null default false,
     lease_until timestamptz,
     object_key text,
+
+    -- The running time charged so far, and what that was when the latest claim was made.
+    compute interval not null default '0',
+    compute_at_claim interval not null default '0',
+    claimed_at timestamptz,
+    download_charged_at timestamptz,
 
     row_count bigint not null default 0,
     byte_count bigint not null default 0,
@@ -132,3 +175,32 @@ create trigger discard_replaced_object after update of object_key on spillway.re
 create trigger discard_deleted_object after delete on spillway.reports for each row
     when (old.object_key is not null)
     execute function spillway.discard_object();
+
+-- +goose StatementBegin
+create function spillway.charge_compute() returns trigger language plpgsql as $$
+begin
+    insert into spillway.usage as u (tenant_id, day, compute)
+    values (new.tenant_id, (now() at time zone 'UTC')::date, greatest(new.compute - old.compute, '0'))
+    on conflict (tenant_id, day) do update set compute = greatest(u.compute + new.compute - old.compute, '0');
+    return null;
+end
+$$;
+-- +goose StatementEnd
+create trigger charge_compute after update of compute on spillway.reports for each row
+    when (new.compute <> old.compute) execute function spillway.charge_compute();
+
+-- Whoever makes a report succeed, or cease to, holds its tenant's lock.
+-- +goose StatementBegin
+create function spillway.count_stored_bytes() returns trigger language plpgsql as $$
+begin
+    update spillway.tenants
+    set stored_bytes = stored_bytes + case when old.status = 'succeeded' then -old.byte_count else new.byte_count end
+    where id = old.tenant_id;
+    return null;
+end
+$$;
+-- +goose StatementEnd
+create trigger count_changed_file after update of status on spillway.reports for each row
+    when ((old.status = 'succeeded') <> (new.status = 'succeeded')) execute function spillway.count_stored_bytes();
+create trigger count_deleted_file after delete on spillway.reports for each row
+    when (old.status = 'succeeded') execute function spillway.count_stored_bytes();

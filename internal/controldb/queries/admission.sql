@@ -1,11 +1,3 @@
--- name: ReadStanding :one
--- Run with the tenant locked: the time is then later than that of any admission before it.
-select statement_timestamp()::timestamptz as now, coalesce(u.reports, 0)::integer as reports_today,
-    (select count(*) from spillway.reports r where r.tenant_id = t.id and r.status = 'queued') as queued
-from spillway.tenants t
-left join spillway.usage u on u.tenant_id = t.id and u.day = (statement_timestamp() at time zone 'UTC')::date
-where t.id = $1;
-
 -- name: FindIdempotent :one
 select k.request_sha256, sqlc.embed(r) from spillway.idempotency_keys k join spillway.reports r on r.id = k.report_id
 where k.tenant_id = sqlc.arg(tenant_id) and k.key = sqlc.arg(key) and k.created_at > now() - sqlc.arg(lifetime)::interval;
@@ -34,4 +26,4 @@ where reports.id = any(array(
     order by w.number
     limit greatest(0, sqlc.arg(concurrency)::bigint - (select count(*) from spillway.reports h
         where h.tenant_id = sqlc.arg(tenant_id) and h.status in ('queued', 'running') and h.has_slot))))
-returning id, dispatch;
+returning id, dispatch, is_long;

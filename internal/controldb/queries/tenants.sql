@@ -5,15 +5,20 @@ insert into spillway.tenants (id, plan) values ($1, $2) on conflict do nothing;
 select * from spillway.tenants order by id;
 
 -- name: DescribeTenant :one
-select t.id, t.plan, t.created_at,
+select sqlc.embed(t),
     (select count(*) from spillway.api_keys k where k.tenant_id = t.id and k.revoked_at is null) as live_keys,
     (select count(*) from spillway.reports r where r.tenant_id = t.id and r.status = 'queued') as queued,
-    (select count(*) from spillway.reports r where r.tenant_id = t.id and r.status = 'running') as running,
-    coalesce(u.reports, 0)::integer as reports_today,
-    coalesce(u.bytes, 0)::bigint as bytes_today
-from spillway.tenants t
-left join spillway.usage u on u.tenant_id = t.id and u.day = (now() at time zone 'UTC')::date
-where t.id = $1;
+    (select count(*) from spillway.reports r where r.tenant_id = t.id and r.status = 'running') as running
+from spillway.tenants t where t.id = $1;
+
+-- name: SuspendTenant :execrows
+update spillway.tenants set suspended = $2 where id = $1;
+
+-- name: ThrottleTenant :execrows
+update spillway.tenants set throttle = $2 where id = $1;
+
+-- name: SetPlan :execrows
+update spillway.tenants set plan = $2 where id = $1;
 
 -- name: DeleteTenant :execrows
 delete from spillway.tenants where id = $1;
@@ -32,6 +37,9 @@ where sqlc.arg(tenant_id)::text in ('', tenant_id) order by tenant_id, created_a
 -- name: RevokeKey :execrows
 update spillway.api_keys set revoked_at = coalesce(revoked_at, now()) where id = $1 or sha256 = $2;
 
--- name: FindCaller :one
-select k.id, k.tenant_id, t.plan from spillway.api_keys k join spillway.tenants t on t.id = k.tenant_id
-where k.sha256 = $1 and k.revoked_at is null;
+-- name: KeyVersion :one
+select version from spillway.key_version;
+
+-- name: ListCallers :many
+select k.sha256, k.id, k.tenant_id, t.plan, t.suspended, t.throttle
+from spillway.api_keys k join spillway.tenants t on t.id = k.tenant_id where k.revoked_at is null;

@@ -6,16 +6,19 @@ update spillway.reports r set check_at = now() + sqlc.arg(check_after)::interval
 from spillway.tenants t
 where t.id = r.tenant_id and r.id = any(array(
     select d.id from spillway.reports d where d.check_at <= now() order by d.check_at limit sqlc.arg(most) for no key update skip locked))
-returning r.id, r.dispatch, t.plan;
+returning r.id, r.dispatch, r.is_long, r.stalled_at, t.plan, t.suspended;
 
 -- name: Redispatch :execrows
 update spillway.reports set dispatch = dispatch + 1 where id = $1 and dispatch = $2 and check_at is not null;
 
--- name: ExpireReports :execrows
+-- name: ListExpiringTenants :many
+select distinct tenant_id from (
+    select e.tenant_id from spillway.reports e where e.status = 'succeeded' and e.expires_at <= now() order by e.expires_at limit $1) due;
+
+-- name: ExpireReports :exec
 update spillway.reports set status = 'expired', object_key = null
 where reports.id = any(array(
-    select e.id from spillway.reports e where e.status = 'succeeded' and e.expires_at <= now()
-    order by e.expires_at limit $1 for no key update skip locked));
+    select e.id from spillway.reports e where e.tenant_id = $1 and e.status = 'succeeded' and e.expires_at <= now() limit $2));
 
 -- name: PruneReports :execrows
 delete from spillway.reports where id = any(array(

@@ -11,7 +11,7 @@ import (
 )
 
 const findIdempotent = `-- name: FindIdempotent :one
-select k.request_sha256, r.id, r.tenant_id, r.number, r.created_by, r.schedule_id, r.dataset, r.request, r.range_start, r.range_end, r.filename, r.status, r.has_slot, r.dispatch, r.check_at, r.stalled, r.stalled_at, r.fence, r.attempts, r.crashes, r.lease_until, r.object_key, r.row_count, r.byte_count, r.estimated_rows, r.sha256, r.snapshot_at, r.error_code, r.error_message, r.created_at, r.started_at, r.finished_at, r.expires_at from spillway.idempotency_keys k join spillway.reports r on r.id = k.report_id
+select k.request_sha256, r.id, r.tenant_id, r.number, r.created_by, r.schedule_id, r.dataset, r.request, r.range_start, r.range_end, r.filename, r.status, r.has_slot, r.dispatch, r.is_long, r.check_at, r.stalled, r.stalled_at, r.fence, r.attempts, r.crashes, r.retrying, r.lease_until, r.object_key, r.compute, r.compute_at_claim, r.claimed_at, r.download_charged_at, r.row_count, r.byte_count, r.estimated_rows, r.sha256, r.snapshot_at, r.error_code, r.error_message, r.created_at, r.started_at, r.finished_at, r.expires_at from spillway.idempotency_keys k join spillway.reports r on r.id = k.report_id
 where k.tenant_id = $1 and k.key = $2 and k.created_at > now() - $3::interval
 `
 
@@ -38,14 +38,20 @@ func (q *Queries) FindIdempotent(ctx context.Context, tenantID string, key strin
 		&i.Report.Status,
 		&i.Report.HasSlot,
 		&i.Report.Dispatch,
+		&i.Report.IsLong,
 		&i.Report.CheckAt,
 		&i.Report.Stalled,
 		&i.Report.StalledAt,
 		&i.Report.Fence,
 		&i.Report.Attempts,
 		&i.Report.Crashes,
+		&i.Report.Retrying,
 		&i.Report.LeaseUntil,
 		&i.Report.ObjectKey,
+		&i.Report.Compute,
+		&i.Report.ComputeAtClaim,
+		&i.Report.ClaimedAt,
+		&i.Report.DownloadChargedAt,
 		&i.Report.RowCount,
 		&i.Report.ByteCount,
 		&i.Report.EstimatedRows,
@@ -68,12 +74,13 @@ where reports.id = any(array(
     order by w.number
     limit greatest(0, $3::bigint - (select count(*) from spillway.reports h
         where h.tenant_id = $2 and h.status in ('queued', 'running') and h.has_slot))))
-returning id, dispatch
+returning id, dispatch, is_long
 `
 
 type GiveSlotsRow struct {
 	ID       string
 	Dispatch int32
+	IsLong   bool
 }
 
 func (q *Queries) GiveSlots(ctx context.Context, checkAfter time.Duration, tenantID string, concurrency int64) ([]GiveSlotsRow, error) {
@@ -85,7 +92,7 @@ func (q *Queries) GiveSlots(ctx context.Context, checkAfter time.Duration, tenan
 	var items []GiveSlotsRow
 	for rows.Next() {
 		var i GiveSlotsRow
-		if err := rows.Scan(&i.ID, &i.Dispatch); err != nil {
+		if err := rows.Scan(&i.ID, &i.Dispatch, &i.IsLong); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
@@ -106,7 +113,7 @@ with tenant as (
 )
 insert into spillway.reports (id, tenant_id, number, created_by, dataset, request, range_start, range_end, filename, created_at)
 select $1, $2, tenant.reports_made, $3, $4, $5, $6, $7, $8, $9 from tenant
-returning id, tenant_id, number, created_by, schedule_id, dataset, request, range_start, range_end, filename, status, has_slot, dispatch, check_at, stalled, stalled_at, fence, attempts, crashes, lease_until, object_key, row_count, byte_count, estimated_rows, sha256, snapshot_at, error_code, error_message, created_at, started_at, finished_at, expires_at
+returning id, tenant_id, number, created_by, schedule_id, dataset, request, range_start, range_end, filename, status, has_slot, dispatch, is_long, check_at, stalled, stalled_at, fence, attempts, crashes, retrying, lease_until, object_key, compute, compute_at_claim, claimed_at, download_charged_at, row_count, byte_count, estimated_rows, sha256, snapshot_at, error_code, error_message, created_at, started_at, finished_at, expires_at
 `
 
 type InsertReportParams struct {
@@ -150,14 +157,20 @@ func (q *Queries) InsertReport(ctx context.Context, arg InsertReportParams) (Rep
 		&i.Status,
 		&i.HasSlot,
 		&i.Dispatch,
+		&i.IsLong,
 		&i.CheckAt,
 		&i.Stalled,
 		&i.StalledAt,
 		&i.Fence,
 		&i.Attempts,
 		&i.Crashes,
+		&i.Retrying,
 		&i.LeaseUntil,
 		&i.ObjectKey,
+		&i.Compute,
+		&i.ComputeAtClaim,
+		&i.ClaimedAt,
+		&i.DownloadChargedAt,
 		&i.RowCount,
 		&i.ByteCount,
 		&i.EstimatedRows,
@@ -170,28 +183,6 @@ func (q *Queries) InsertReport(ctx context.Context, arg InsertReportParams) (Rep
 		&i.FinishedAt,
 		&i.ExpiresAt,
 	)
-	return i, err
-}
-
-const readStanding = `-- name: ReadStanding :one
-select statement_timestamp()::timestamptz as now, coalesce(u.reports, 0)::integer as reports_today,
-    (select count(*) from spillway.reports r where r.tenant_id = t.id and r.status = 'queued') as queued
-from spillway.tenants t
-left join spillway.usage u on u.tenant_id = t.id and u.day = (statement_timestamp() at time zone 'UTC')::date
-where t.id = $1
-`
-
-type ReadStandingRow struct {
-	Now          time.Time
-	ReportsToday int32
-	Queued       int64
-}
-
-// Run with the tenant locked: the time is then later than that of any admission before it.
-func (q *Queries) ReadStanding(ctx context.Context, id string) (ReadStandingRow, error) {
-	row := q.db.QueryRow(ctx, readStanding, id)
-	var i ReadStandingRow
-	err := row.Scan(&i.Now, &i.ReportsToday, &i.Queued)
 	return i, err
 }
 

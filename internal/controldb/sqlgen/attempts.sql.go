@@ -14,7 +14,7 @@ const claimReport = `-- name: ClaimReport :one
 update spillway.reports r
 set status = 'running', fence = fence + 1, attempts = attempts + 1, check_at = null,
     lease_until = now() + $1::interval, object_key = $2::text || r.id || '-' || (fence + 1),
-    started_at = coalesce(started_at, now())
+    started_at = coalesce(started_at, now()), claimed_at = now(), compute_at_claim = compute
 from spillway.tenants t
 where r.id = $3 and r.status = 'queued' and r.has_slot and t.id = r.tenant_id
 returning r.tenant_id, t.plan, r.request, r.fence, r.attempts, r.object_key
@@ -41,6 +41,16 @@ func (q *Queries) ClaimReport(ctx context.Context, lease time.Duration, keyPrefi
 		&i.ObjectKey,
 	)
 	return i, err
+}
+
+const clearStalls = `-- name: ClearStalls :exec
+update spillway.reports set stalled = '0', stalled_at = null
+where id in (select s.id from spillway.reports s where s.id = any($1::text[]) for no key update skip locked)
+`
+
+func (q *Queries) ClearStalls(ctx context.Context, ids []string) error {
+	_, err := q.db.Exec(ctx, clearStalls, ids)
+	return err
 }
 
 const discardObject = `-- name: DiscardObject :exec
@@ -75,19 +85,40 @@ func (q *Queries) LockAttempt(ctx context.Context, lease time.Duration, iD strin
 	return i, err
 }
 
+const lockQueued = `-- name: LockQueued :one
+select id from spillway.reports where id = $1 and status = 'queued' for no key update
+`
+
+func (q *Queries) LockQueued(ctx context.Context, id string) (string, error) {
+	row := q.db.QueryRow(ctx, lockQueued, id)
+	var id_2 string
+	err := row.Scan(&id_2)
+	return id_2, err
+}
+
 const peekReport = `-- name: PeekReport :one
-select attempts, crashes from spillway.reports where id = $1 and status = 'queued' and has_slot
+select r.tenant_id, r.fence, r.attempts, r.crashes, r.retrying from spillway.reports r join spillway.tenants t on t.id = r.tenant_id
+where r.id = $1 and r.status = 'queued' and r.has_slot and not t.suspended
 `
 
 type PeekReportRow struct {
+	TenantID string
+	Fence    int32
 	Attempts int32
 	Crashes  int32
+	Retrying bool
 }
 
 func (q *Queries) PeekReport(ctx context.Context, id string) (PeekReportRow, error) {
 	row := q.db.QueryRow(ctx, peekReport, id)
 	var i PeekReportRow
-	err := row.Scan(&i.Attempts, &i.Crashes)
+	err := row.Scan(
+		&i.TenantID,
+		&i.Fence,
+		&i.Attempts,
+		&i.Crashes,
+		&i.Retrying,
+	)
 	return i, err
 }
 
@@ -95,7 +126,7 @@ const publishReport = `-- name: PublishReport :exec
 with report as (
     update spillway.reports
     set status = 'succeeded', has_slot = false, lease_until = null, finished_at = statement_timestamp(),
-        expires_at = statement_timestamp() + $1::interval,
+        expires_at = statement_timestamp() + $1::interval, compute = compute_at_claim + (statement_timestamp() - claimed_at),
         row_count = $2, byte_count = $3, estimated_rows = $4, sha256 = $5, snapshot_at = $6
     where id = $7 and fence = $8 returning tenant_id, byte_count
 )
@@ -128,24 +159,12 @@ func (q *Queries) PublishReport(ctx context.Context, arg PublishReportParams) er
 	return err
 }
 
-const refundReport = `-- name: RefundReport :execrows
-with report as (select r.tenant_id, r.created_at from spillway.reports r where r.id = $1 and r.status = 'queued' for no key update)
-update spillway.usage u set reports = u.reports - 1 from report
-where u.tenant_id = report.tenant_id and u.day = (report.created_at at time zone 'UTC')::date
-`
-
-func (q *Queries) RefundReport(ctx context.Context, id string) (int64, error) {
-	result, err := q.db.Exec(ctx, refundReport, id)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected(), nil
-}
-
 const renewLease = `-- name: RenewLease :execrows
-update spillway.reports
-set lease_until = now() + $1::interval, row_count = $2, byte_count = $3, estimated_rows = $4
-where id = $5 and fence = $6 and lease_until > now()
+update spillway.reports r
+set lease_until = now() + $1::interval, compute = compute_at_claim + (now() - claimed_at),
+    row_count = $2, byte_count = $3, estimated_rows = $4
+from spillway.tenants t
+where r.id = $5 and fence = $6 and lease_until > now() and t.id = r.tenant_id and not t.suspended
 `
 
 type RenewLeaseParams struct {
@@ -172,38 +191,52 @@ func (q *Queries) RenewLease(ctx context.Context, arg RenewLeaseParams) (int64, 
 	return result.RowsAffected(), nil
 }
 
-const requeueReport = `-- name: RequeueReport :exec
+const requeueReport = `-- name: RequeueReport :one
 update spillway.reports
 set status = 'queued', lease_until = null, object_key = null, row_count = 0, byte_count = 0,
     check_at = now() + $1::interval, crashes = crashes + $2, attempts = $3,
-    started_at = case when $3 > 0 then started_at end
-where id = $4 and fence = $5
+    retrying = $4, is_long = is_long or $5, compute = case when $2 > 0 then compute else compute_at_claim end,
+    started_at = case when $3 > 0 then started_at end, dispatch = dispatch + 1
+where id = $6 and fence = $7
+returning dispatch, is_long
 `
 
 type RequeueReportParams struct {
 	Delay    time.Duration
 	Crashes  int32
 	Attempts int32
+	Retrying bool
+	IsLong   bool
 	ID       string
 	Fence    int32
 }
 
-func (q *Queries) RequeueReport(ctx context.Context, arg RequeueReportParams) error {
-	_, err := q.db.Exec(ctx, requeueReport,
+type RequeueReportRow struct {
+	Dispatch int32
+	IsLong   bool
+}
+
+// The attempt's running time is refunded, unless it ended in a crash.
+func (q *Queries) RequeueReport(ctx context.Context, arg RequeueReportParams) (RequeueReportRow, error) {
+	row := q.db.QueryRow(ctx, requeueReport,
 		arg.Delay,
 		arg.Crashes,
 		arg.Attempts,
+		arg.Retrying,
+		arg.IsLong,
 		arg.ID,
 		arg.Fence,
 	)
-	return err
+	var i RequeueReportRow
+	err := row.Scan(&i.Dispatch, &i.IsLong)
+	return i, err
 }
 
 const stallReports = `-- name: StallReports :many
 update spillway.reports
-set stalled = stalled + case when stalled_at > now() - interval '30 seconds' then now() - stalled_at else interval '0' end,
+set stalled = stalled + greatest($1::interval, case when stalled_at > now() - interval '30 seconds' then now() - stalled_at end),
     stalled_at = now()
-where id in (select s.id from spillway.reports s where s.id = any($1::text[]) and s.check_at is not null for no key update skip locked)
+where id in (select s.id from spillway.reports s where s.id = any($2::text[]) and s.check_at is not null for no key update skip locked)
 returning id, tenant_id, stalled
 `
 
@@ -214,8 +247,8 @@ type StallReportsRow struct {
 }
 
 // Time counts only between two sightings of an outage that are close together.
-func (q *Queries) StallReports(ctx context.Context, ids []string) ([]StallReportsRow, error) {
-	rows, err := q.db.Query(ctx, stallReports, ids)
+func (q *Queries) StallReports(ctx context.Context, atLeast time.Duration, ids []string) ([]StallReportsRow, error) {
+	rows, err := q.db.Query(ctx, stallReports, atLeast, ids)
 	if err != nil {
 		return nil, err
 	}

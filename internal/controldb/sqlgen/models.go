@@ -11,44 +11,53 @@ import (
 )
 
 type Report struct {
-	ID            string
-	TenantID      string
-	Number        int64
-	CreatedBy     string
-	ScheduleID    *string
-	Dataset       string
-	Request       []byte
-	RangeStart    *time.Time
-	RangeEnd      *time.Time
-	Filename      string
-	Status        wire.Status
-	HasSlot       bool
-	Dispatch      int32
-	CheckAt       *time.Time
-	Stalled       time.Duration
-	StalledAt     *time.Time
-	Fence         int32
-	Attempts      int32
-	Crashes       int32
-	LeaseUntil    *time.Time
-	ObjectKey     *string
-	RowCount      int64
-	ByteCount     int64
-	EstimatedRows *int64
-	SHA256        []byte
-	SnapshotAt    *time.Time
-	ErrorCode     *string
-	ErrorMessage  *string
-	CreatedAt     time.Time
-	StartedAt     *time.Time
-	FinishedAt    *time.Time
-	ExpiresAt     *time.Time
+	ID                string
+	TenantID          string
+	Number            int64
+	CreatedBy         string
+	ScheduleID        *string
+	Dataset           string
+	Request           []byte
+	RangeStart        *time.Time
+	RangeEnd          *time.Time
+	Filename          string
+	Status            wire.Status
+	HasSlot           bool
+	Dispatch          int32
+	IsLong            bool
+	CheckAt           *time.Time
+	Stalled           time.Duration
+	StalledAt         *time.Time
+	Fence             int32
+	Attempts          int32
+	Crashes           int32
+	Retrying          bool
+	LeaseUntil        *time.Time
+	ObjectKey         *string
+	Compute           time.Duration
+	ComputeAtClaim    time.Duration
+	ClaimedAt         *time.Time
+	DownloadChargedAt *time.Time
+	RowCount          int64
+	ByteCount         int64
+	EstimatedRows     *int64
+	SHA256            []byte
+	SnapshotAt        *time.Time
+	ErrorCode         *string
+	ErrorMessage      *string
+	CreatedAt         time.Time
+	StartedAt         *time.Time
+	FinishedAt        *time.Time
+	ExpiresAt         *time.Time
 }
 
 type Tenant struct {
 	ID           string
 	Plan         string
 	CreatedAt    time.Time
+	Suspended    bool
+	Throttle     time.Duration
+	StoredBytes  int64
 	ReportsMade  int64
 	BucketFullAt time.Time
 }

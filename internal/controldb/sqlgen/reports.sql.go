@@ -58,7 +58,7 @@ func (q *Queries) EndReport(ctx context.Context, arg EndReportParams) (int64, er
 }
 
 const getReport = `-- name: GetReport :one
-select id, tenant_id, number, created_by, schedule_id, dataset, request, range_start, range_end, filename, status, has_slot, dispatch, check_at, stalled, stalled_at, fence, attempts, crashes, lease_until, object_key, row_count, byte_count, estimated_rows, sha256, snapshot_at, error_code, error_message, created_at, started_at, finished_at, expires_at from spillway.reports where tenant_id = $1 and id = $2
+select id, tenant_id, number, created_by, schedule_id, dataset, request, range_start, range_end, filename, status, has_slot, dispatch, is_long, check_at, stalled, stalled_at, fence, attempts, crashes, retrying, lease_until, object_key, compute, compute_at_claim, claimed_at, download_charged_at, row_count, byte_count, estimated_rows, sha256, snapshot_at, error_code, error_message, created_at, started_at, finished_at, expires_at from spillway.reports where tenant_id = $1 and id = $2
 `
 
 func (q *Queries) GetReport(ctx context.Context, tenantID string, iD string) (Report, error) {
@@ -78,14 +78,20 @@ func (q *Queries) GetReport(ctx context.Context, tenantID string, iD string) (Re
 		&i.Status,
 		&i.HasSlot,
 		&i.Dispatch,
+		&i.IsLong,
 		&i.CheckAt,
 		&i.Stalled,
 		&i.StalledAt,
 		&i.Fence,
 		&i.Attempts,
 		&i.Crashes,
+		&i.Retrying,
 		&i.LeaseUntil,
 		&i.ObjectKey,
+		&i.Compute,
+		&i.ComputeAtClaim,
+		&i.ClaimedAt,
+		&i.DownloadChargedAt,
 		&i.RowCount,
 		&i.ByteCount,
 		&i.EstimatedRows,
@@ -102,7 +108,7 @@ func (q *Queries) GetReport(ctx context.Context, tenantID string, iD string) (Re
 }
 
 const listReports = `-- name: ListReports :many
-select id, tenant_id, number, created_by, schedule_id, dataset, request, range_start, range_end, filename, status, has_slot, dispatch, check_at, stalled, stalled_at, fence, attempts, crashes, lease_until, object_key, row_count, byte_count, estimated_rows, sha256, snapshot_at, error_code, error_message, created_at, started_at, finished_at, expires_at from spillway.reports
+select id, tenant_id, number, created_by, schedule_id, dataset, request, range_start, range_end, filename, status, has_slot, dispatch, is_long, check_at, stalled, stalled_at, fence, attempts, crashes, retrying, lease_until, object_key, compute, compute_at_claim, claimed_at, download_charged_at, row_count, byte_count, estimated_rows, sha256, snapshot_at, error_code, error_message, created_at, started_at, finished_at, expires_at from spillway.reports
 where tenant_id = $1 and number < $2 and $3::text in ('', schedule_id)
 order by number desc limit $4
 `
@@ -142,14 +148,20 @@ func (q *Queries) ListReports(ctx context.Context, arg ListReportsParams) ([]Rep
 			&i.Status,
 			&i.HasSlot,
 			&i.Dispatch,
+			&i.IsLong,
 			&i.CheckAt,
 			&i.Stalled,
 			&i.StalledAt,
 			&i.Fence,
 			&i.Attempts,
 			&i.Crashes,
+			&i.Retrying,
 			&i.LeaseUntil,
 			&i.ObjectKey,
+			&i.Compute,
+			&i.ComputeAtClaim,
+			&i.ClaimedAt,
+			&i.DownloadChargedAt,
 			&i.RowCount,
 			&i.ByteCount,
 			&i.EstimatedRows,
@@ -173,7 +185,7 @@ func (q *Queries) ListReports(ctx context.Context, arg ListReportsParams) ([]Rep
 }
 
 const listReportsByStatus = `-- name: ListReportsByStatus :many
-select id, tenant_id, number, created_by, schedule_id, dataset, request, range_start, range_end, filename, status, has_slot, dispatch, check_at, stalled, stalled_at, fence, attempts, crashes, lease_until, object_key, row_count, byte_count, estimated_rows, sha256, snapshot_at, error_code, error_message, created_at, started_at, finished_at, expires_at from spillway.reports
+select id, tenant_id, number, created_by, schedule_id, dataset, request, range_start, range_end, filename, status, has_slot, dispatch, is_long, check_at, stalled, stalled_at, fence, attempts, crashes, retrying, lease_until, object_key, compute, compute_at_claim, claimed_at, download_charged_at, row_count, byte_count, estimated_rows, sha256, snapshot_at, error_code, error_message, created_at, started_at, finished_at, expires_at from spillway.reports
 where tenant_id = $1 and status = $2 and number < $3 and $4::text in ('', schedule_id)
 order by number desc limit $5
 `
@@ -215,14 +227,20 @@ func (q *Queries) ListReportsByStatus(ctx context.Context, arg ListReportsByStat
 			&i.Status,
 			&i.HasSlot,
 			&i.Dispatch,
+			&i.IsLong,
 			&i.CheckAt,
 			&i.Stalled,
 			&i.StalledAt,
 			&i.Fence,
 			&i.Attempts,
 			&i.Crashes,
+			&i.Retrying,
 			&i.LeaseUntil,
 			&i.ObjectKey,
+			&i.Compute,
+			&i.ComputeAtClaim,
+			&i.ClaimedAt,
+			&i.DownloadChargedAt,
 			&i.RowCount,
 			&i.ByteCount,
 			&i.EstimatedRows,

@@ -60,60 +60,89 @@ func (q *Queries) DeleteTenant(ctx context.Context, id string) (int64, error) {
 }
 
 const describeTenant = `-- name: DescribeTenant :one
-select t.id, t.plan, t.created_at,
+select t.id, t.plan, t.created_at, t.suspended, t.throttle, t.stored_bytes, t.reports_made, t.bucket_full_at,
     (select count(*) from spillway.api_keys k where k.tenant_id = t.id and k.revoked_at is null) as live_keys,
     (select count(*) from spillway.reports r where r.tenant_id = t.id and r.status = 'queued') as queued,
-    (select count(*) from spillway.reports r where r.tenant_id = t.id and r.status = 'running') as running,
-    coalesce(u.reports, 0)::integer as reports_today,
-    coalesce(u.bytes, 0)::bigint as bytes_today
-from spillway.tenants t
-left join spillway.usage u on u.tenant_id = t.id and u.day = (now() at time zone 'UTC')::date
-where t.id = $1
+    (select count(*) from spillway.reports r where r.tenant_id = t.id and r.status = 'running') as running
+from spillway.tenants t where t.id = $1
 `
 
 type DescribeTenantRow struct {
-	ID           string
-	Plan         string
-	CreatedAt    time.Time
-	LiveKeys     int64
-	Queued       int64
-	Running      int64
-	ReportsToday int32
-	BytesToday   int64
+	Tenant   Tenant
+	LiveKeys int64
+	Queued   int64
+	Running  int64
 }
 
 func (q *Queries) DescribeTenant(ctx context.Context, id string) (DescribeTenantRow, error) {
 	row := q.db.QueryRow(ctx, describeTenant, id)
 	var i DescribeTenantRow
 	err := row.Scan(
-		&i.ID,
-		&i.Plan,
-		&i.CreatedAt,
+		&i.Tenant.ID,
+		&i.Tenant.Plan,
+		&i.Tenant.CreatedAt,
+		&i.Tenant.Suspended,
+		&i.Tenant.Throttle,
+		&i.Tenant.StoredBytes,
+		&i.Tenant.ReportsMade,
+		&i.Tenant.BucketFullAt,
 		&i.LiveKeys,
 		&i.Queued,
 		&i.Running,
-		&i.ReportsToday,
-		&i.BytesToday,
 	)
 	return i, err
 }
 
-const findCaller = `-- name: FindCaller :one
-select k.id, k.tenant_id, t.plan from spillway.api_keys k join spillway.tenants t on t.id = k.tenant_id
-where k.sha256 = $1 and k.revoked_at is null
+const keyVersion = `-- name: KeyVersion :one
+select version from spillway.key_version
 `
 
-type FindCallerRow struct {
-	ID       string
-	TenantID string
-	Plan     string
+func (q *Queries) KeyVersion(ctx context.Context) (int64, error) {
+	row := q.db.QueryRow(ctx, keyVersion)
+	var version int64
+	err := row.Scan(&version)
+	return version, err
 }
 
-func (q *Queries) FindCaller(ctx context.Context, sha256 []byte) (FindCallerRow, error) {
-	row := q.db.QueryRow(ctx, findCaller, sha256)
-	var i FindCallerRow
-	err := row.Scan(&i.ID, &i.TenantID, &i.Plan)
-	return i, err
+const listCallers = `-- name: ListCallers :many
+select k.sha256, k.id, k.tenant_id, t.plan, t.suspended, t.throttle
+from spillway.api_keys k join spillway.tenants t on t.id = k.tenant_id where k.revoked_at is null
+`
+
+type ListCallersRow struct {
+	SHA256    []byte
+	ID        string
+	TenantID  string
+	Plan      string
+	Suspended bool
+	Throttle  time.Duration
+}
+
+func (q *Queries) ListCallers(ctx context.Context) ([]ListCallersRow, error) {
+	rows, err := q.db.Query(ctx, listCallers)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ListCallersRow
+	for rows.Next() {
+		var i ListCallersRow
+		if err := rows.Scan(
+			&i.SHA256,
+			&i.ID,
+			&i.TenantID,
+			&i.Plan,
+			&i.Suspended,
+			&i.Throttle,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const listKeys = `-- name: ListKeys :many
@@ -156,7 +185,7 @@ func (q *Queries) ListKeys(ctx context.Context, tenantID string) ([]ListKeysRow,
 }
 
 const listTenants = `-- name: ListTenants :many
-select id, plan, created_at, reports_made, bucket_full_at from spillway.tenants order by id
+select id, plan, created_at, suspended, throttle, stored_bytes, reports_made, bucket_full_at from spillway.tenants order by id
 `
 
 func (q *Queries) ListTenants(ctx context.Context) ([]Tenant, error) {
@@ -172,6 +201,9 @@ func (q *Queries) ListTenants(ctx context.Context) ([]Tenant, error) {
 			&i.ID,
 			&i.Plan,
 			&i.CreatedAt,
+			&i.Suspended,
+			&i.Throttle,
+			&i.StoredBytes,
 			&i.ReportsMade,
 			&i.BucketFullAt,
 		); err != nil {
@@ -186,7 +218,7 @@ func (q *Queries) ListTenants(ctx context.Context) ([]Tenant, error) {
 }
 
 const lockTenant = `-- name: LockTenant :one
-select id, plan, created_at, reports_made, bucket_full_at from spillway.tenants where id = $1 for no key update
+select id, plan, created_at, suspended, throttle, stored_bytes, reports_made, bucket_full_at from spillway.tenants where id = $1 for no key update
 `
 
 func (q *Queries) LockTenant(ctx context.Context, id string) (Tenant, error) {
@@ -196,6 +228,9 @@ func (q *Queries) LockTenant(ctx context.Context, id string) (Tenant, error) {
 		&i.ID,
 		&i.Plan,
 		&i.CreatedAt,
+		&i.Suspended,
+		&i.Throttle,
+		&i.StoredBytes,
 		&i.ReportsMade,
 		&i.BucketFullAt,
 	)
@@ -208,6 +243,42 @@ update spillway.api_keys set revoked_at = coalesce(revoked_at, now()) where id =
 
 func (q *Queries) RevokeKey(ctx context.Context, iD string, sHA256 []byte) (int64, error) {
 	result, err := q.db.Exec(ctx, revokeKey, iD, sHA256)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}
+
+const setPlan = `-- name: SetPlan :execrows
+update spillway.tenants set plan = $2 where id = $1
+`
+
+func (q *Queries) SetPlan(ctx context.Context, iD string, plan string) (int64, error) {
+	result, err := q.db.Exec(ctx, setPlan, iD, plan)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}
+
+const suspendTenant = `-- name: SuspendTenant :execrows
+update spillway.tenants set suspended = $2 where id = $1
+`
+
+func (q *Queries) SuspendTenant(ctx context.Context, iD string, suspended bool) (int64, error) {
+	result, err := q.db.Exec(ctx, suspendTenant, iD, suspended)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}
+
+const throttleTenant = `-- name: ThrottleTenant :execrows
+update spillway.tenants set throttle = $2 where id = $1
+`
+
+func (q *Queries) ThrottleTenant(ctx context.Context, iD string, throttle time.Duration) (int64, error) {
+	result, err := q.db.Exec(ctx, throttleTenant, iD, throttle)
 	if err != nil {
 		return 0, err
 	}

@@ -33,19 +33,15 @@ func (q *Queries) DeferGarbage(ctx context.Context, arg DeferGarbageParams) erro
 	return err
 }
 
-const expireReports = `-- name: ExpireReports :execrows
+const expireReports = `-- name: ExpireReports :exec
 update spillway.reports set status = 'expired', object_key = null
 where reports.id = any(array(
-    select e.id from spillway.reports e where e.status = 'succeeded' and e.expires_at <= now()
-    order by e.expires_at limit $1 for no key update skip locked))
+    select e.id from spillway.reports e where e.tenant_id = $1 and e.status = 'succeeded' and e.expires_at <= now() limit $2))
 `
 
-func (q *Queries) ExpireReports(ctx context.Context, limit int32) (int64, error) {
-	result, err := q.db.Exec(ctx, expireReports, limit)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected(), nil
+func (q *Queries) ExpireReports(ctx context.Context, tenantID string, limit int32) error {
+	_, err := q.db.Exec(ctx, expireReports, tenantID, limit)
+	return err
 }
 
 const forgetGarbage = `-- name: ForgetGarbage :exec
@@ -55,6 +51,31 @@ delete from spillway.garbage where object_key = $1 and due_at = $2
 func (q *Queries) ForgetGarbage(ctx context.Context, objectKey string, dueAt time.Time) error {
 	_, err := q.db.Exec(ctx, forgetGarbage, objectKey, dueAt)
 	return err
+}
+
+const listExpiringTenants = `-- name: ListExpiringTenants :many
+select distinct tenant_id from (
+    select e.tenant_id from spillway.reports e where e.status = 'succeeded' and e.expires_at <= now() order by e.expires_at limit $1) due
+`
+
+func (q *Queries) ListExpiringTenants(ctx context.Context, limit int32) ([]string, error) {
+	rows, err := q.db.Query(ctx, listExpiringTenants, limit)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var tenant_id string
+		if err := rows.Scan(&tenant_id); err != nil {
+			return nil, err
+		}
+		items = append(items, tenant_id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const listLapsed = `-- name: ListLapsed :many
@@ -171,13 +192,16 @@ update spillway.reports r set check_at = now() + $1::interval
 from spillway.tenants t
 where t.id = r.tenant_id and r.id = any(array(
     select d.id from spillway.reports d where d.check_at <= now() order by d.check_at limit $2 for no key update skip locked))
-returning r.id, r.dispatch, t.plan
+returning r.id, r.dispatch, r.is_long, r.stalled_at, t.plan, t.suspended
 `
 
 type TakeDueChecksRow struct {
-	ID       string
-	Dispatch int32
-	Plan     string
+	ID        string
+	Dispatch  int32
+	IsLong    bool
+	StalledAt *time.Time
+	Plan      string
+	Suspended bool
 }
 
 func (q *Queries) TakeDueChecks(ctx context.Context, checkAfter time.Duration, most int32) ([]TakeDueChecksRow, error) {
@@ -189,7 +213,14 @@ func (q *Queries) TakeDueChecks(ctx context.Context, checkAfter time.Duration, m
 	var items []TakeDueChecksRow
 	for rows.Next() {
 		var i TakeDueChecksRow
-		if err := rows.Scan(&i.ID, &i.Dispatch, &i.Plan); err != nil {
+		if err := rows.Scan(
+			&i.ID,
+			&i.Dispatch,
+			&i.IsLong,
+			&i.StalledAt,
+			&i.Plan,
+			&i.Suspended,
+		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

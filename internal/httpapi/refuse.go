@@ -1,0 +1,90 @@
+package httpapi
+
+import (
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/spillway-reports/spillway/internal/reports"
+	"github.com/spillway-reports/spillway/wire"
+)
+
+// Each reason is logged once in this long for each caller, and all of them within refusalLogRate.
+const (
+	refusalLogEvery = time.Minute
+	refusalLogRate  = 5
+	refusalLogBurst = 100
+)
+
+var refusals = promauto.NewCounterVec(prometheus.CounterOpts{
+	Name: "spillway_refusals_total", Help: "Calls that were not served, by the problem's code.",
+}, []string{"code"})
+
+// logged is a reason for refusing one caller.
+type logged struct {
+	code        wire.Code
+	owner, user string
+}
+
+// explain gives the problem for err, sets its headers, and records the refusal.
+func (a *API) explain(c *call, err error) *Problem {
+	if refusal, ok := errors.AsType[*reports.Refusal](err); ok {
+		var lockedOut bool
+		if refusal.RetryAfter, lockedOut = a.Limiter.Refused(c.counted, refusal.RetryAfter); lockedOut {
+			refusal.Code, refusal.Message = wire.CodeLockedOut, "These calls are locked out for a time, because earlier ones kept ignoring Retry-After."
+		}
+	}
+	p, header := problemFor(err), c.w.Header()
+	if p.RetryAfter > 0 {
+		header.Set("Retry-After", strconv.Itoa(p.RetryAfter))
+	} else if p.Status == http.StatusUnauthorized {
+		header.Set("WWW-Authenticate", "Bearer")
+	} else if to, ok := errors.AsType[redirection](err); ok {
+		header.Set("Location", to.location)
+	}
+	refusals.WithLabelValues(string(p.Code)).Inc()
+	a.log(c, p, err)
+	return p
+}
+
+// log leaves out the text of a 4xx, which may quote a filter's value.
+func (a *API) log(c *call, p *Problem, err error) {
+	key := logged{p.Code, c.counted.Owner, c.counted.User}
+	if last, ok := a.lastLogged.GetIfPresent(key); ok && time.Since(last) < refusalLogEvery || !a.logRate.Allow() {
+		return
+	}
+	a.lastLogged.Set(key, time.Now())
+	log := slog.With("code", p.Code, "status", p.Status, "address", a.Proxies.client(c.r))
+	if c.Caller != nil {
+		log = log.With("tenant", c.TenantID, "key_id", c.KeyID, "class", c.counted.Class)
+	}
+	switch p.Status {
+	case http.StatusInternalServerError:
+		log.Error("call failed", "error", err)
+	case http.StatusServiceUnavailable:
+		log.Warn("call refused", "error", err)
+	default:
+		log.Info("call refused")
+	}
+}
+
+var problemContentType = []string{problemMediaType}
+
+// refuse answers a request that has not reached huma, and whose body has not been read.
+func (a *API) refuse(c *call, err error) {
+	p := a.explain(c, err)
+	if c.r.ContentLength != 0 {
+		_ = http.NewResponseController(c.w).SetReadDeadline(time.Now().Add(unreadBodyGrace))
+	}
+	c.w.Header()["Content-Type"] = problemContentType
+	c.w.WriteHeader(p.Status)
+	encoder := json.NewEncoder(c.w)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(p) // fails only if the caller has gone
+}
