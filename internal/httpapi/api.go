@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -40,10 +41,11 @@ type API struct {
 	// requests is the calls being worked on. Those that only wait are in holds or polls.
 	requests, holds, polls *bulkhead.Pool
 	// parsers is for large bodies, whose parsing takes some fifty times their size in memory.
-	parsers    *bulkhead.Pool
-	lastTurns  *otter.Cache[line, time.Time]
-	lastLogged *otter.Cache[logged, time.Time]
-	logRate    *rate.Limiter
+	parsers     *bulkhead.Pool
+	lastTurns   *otter.Cache[line, time.Time]
+	lastLogged  *otter.Cache[logged, time.Time]
+	lastEncoded atomic.Pointer[encoded]
+	logRate     *rate.Limiter
 }
 
 const maxRemembered = 100_000

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
@@ -50,24 +49,22 @@ type callKey struct{}
 // guard makes each refusal that needs no body, the cheapest first.
 func (a *API) guard(next http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		w.Header()["X-Content-Type-Options"] = noSniff
 		c := &call{w: w, r: r, leave: func() {}}
 		if err := a.admit(c); err != nil {
 			a.refuse(c, err)
 			return
 		}
 		defer c.leave()
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Cache-Control", "no-store")
 		next.ServeHTTP(w, r.WithContext(context.WithValue(bulkhead.WithClient(r.Context(), c.client), callKey{}, c)))
 	}
 }
-
-var noSniff, noStore = []string{"nosniff"}, []string{"no-store"}
 
 func (a *API) admit(c *call) (err error) {
 	if !strings.HasPrefix(c.r.URL.Path, "/api/") {
 		return a.countStranger(c)
 	}
-	c.w.Header()["Cache-Control"] = noStore
 	// The address is counted only now, so that its wrong keys never stand in the way of a right one.
 	if c.Caller, err = a.Keys.Authenticate(c.r.Context(), bearer(c.r)); errors.Is(err, tenants.ErrBadKey) {
 		return cmp.Or(a.countStranger(c), err)
@@ -131,7 +128,7 @@ func (a *API) count(c *call) error {
 	default:
 		limit := ratelimit.Tightest(verdict.Limits)
 		refusal.Rate = ratelimit.Bucket{Name: limit.Name, PerMinute: limit.Quota}
-		refusal.Message = fmt.Sprintf("The limit is %d %s a minute (%s).", limit.Quota, limit.Name, rateSettings[c.counted.Class])
+		refusal.Message = "The limit is " + strconv.Itoa(limit.Quota) + " " + limit.Name + " a minute (" + rateSettings[c.counted.Class] + ")."
 	}
 	return refusal
 }
@@ -146,8 +143,9 @@ func (c *call) advertise(limits []ratelimit.Limit) {
 		policies[i] = `"` + limit.Name + `";q=` + strconv.Itoa(limit.Quota) + ";w=" + strconv.Itoa(seconds(limit.Window))
 	}
 	tightest := ratelimit.Tightest(limits)
-	c.w.Header().Set("Ratelimit-Policy", strings.Join(policies, ", "))
-	c.w.Header().Set("Ratelimit", `"`+tightest.Name+`";r=`+strconv.Itoa(tightest.Remaining)+";t="+strconv.Itoa(seconds(tightest.Reset)))
+	header := c.w.Header()
+	header["Ratelimit-Policy"] = []string{strings.Join(policies, ", ")}
+	header["Ratelimit"] = []string{`"` + tightest.Name + `";r=` + strconv.Itoa(tightest.Remaining) + ";t=" + strconv.Itoa(seconds(tightest.Reset))}
 }
 
 // seconds rounds up, so that a client that waits that long has waited long enough.

@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"log/slog"
@@ -42,7 +43,7 @@ func (a *API) explain(c *call, err error) *Problem {
 	}
 	p, header := problemFor(err), c.w.Header()
 	if p.RetryAfter > 0 {
-		header.Set("Retry-After", strconv.Itoa(p.RetryAfter))
+		header["Retry-After"] = []string{strconv.Itoa(p.RetryAfter)}
 	} else if p.Status == http.StatusUnauthorized {
 		header.Set("WWW-Authenticate", "Bearer")
 	} else if to, ok := errors.AsType[redirection](err); ok {
@@ -84,7 +85,25 @@ func (a *API) refuse(c *call, err error) {
 	}
 	c.w.Header()["Content-Type"] = problemContentType
 	c.w.WriteHeader(p.Status)
-	encoder := json.NewEncoder(c.w)
+	_, _ = c.w.Write(a.encode(p)) // fails only if the caller has gone
+}
+
+type encoded struct {
+	detail     string
+	retryAfter int
+	body       []byte
+}
+
+// encode remembers its last result, because a flood is one refusal over and over.
+// Before a body is read, a problem has no faults to list, so its detail and its wait identify it.
+func (a *API) encode(p *Problem) []byte {
+	if last := a.lastEncoded.Load(); last != nil && last.detail == p.Detail && last.retryAfter == p.RetryAfter {
+		return last.body
+	}
+	var body bytes.Buffer
+	encoder := json.NewEncoder(&body)
 	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(p) // fails only if the caller has gone
+	_ = encoder.Encode(p) // a Problem is only strings and numbers
+	a.lastEncoded.Store(&encoded{p.Detail, p.RetryAfter, body.Bytes()})
+	return body.Bytes()
 }
