@@ -92,6 +92,19 @@ func TestACallerKnownToBeOverItsLimitCostsNoRedisNoDatabaseAndNoBody(t *testing.
 	equal(t, "refusals were counted", metric(t, d.api, `spillway_refusals_total{code="rate_limited"}`) >= 53, true)
 }
 
+func TestACallerOverItsReportRateIsRefusedWithoutItsBodyUnlessItMayBeRepeating(t *testing.T) {
+	t.Parallel()
+	d := deploy(t, setup{plans: "default: {reports_per_minute: 1}"})
+	d.startAPI()
+	acme := d.tenant("acme")
+	id := acme.submit(firstHours, "Idempotency-Key: k")
+	acme.post(firstHours).problem(429, wire.CodeRateLimited)
+	equal(t, "without a body", statusOn(t, dial(t, d.api, acme.bodiless())), 429)
+	matches(t, acme.post(firstHours).header.Get("RateLimit"), `^"reports";r=0;t=(5\d|60)$`)
+	equal(t, "a repeat", acme.submit(firstHours, "Idempotency-Key: k"), id)
+	equal(t, "a dry run", acme.call("POST", "/api/reports?dry_run", firstHours).status, 200)
+}
+
 func TestWrongKeysAreLimitedByAddressAndNeverStandInARightOnesWay(t *testing.T) {
 	t.Parallel()
 	d := deploy(t, setup{control: ownPostgres(t)})
@@ -128,7 +141,9 @@ func TestACallerThatIgnoresRetryAfterIsLockedOutOfThatClassEverywhere(t *testing
 	id := acme.submit(firstHours)
 	colleague := &tenant{d, "acme", strings.TrimSpace(d.spillway("key", "create", "acme"))}
 
-	d.eventually("it is locked out", func() bool { return strings.Contains(acme.post(firstHours).body, "locked_out") })
+	d.eventually("it is locked out", func() bool {
+		return strings.Contains(acme.together(8, "POST", "/api/reports", firstHours)[0].body, "locked_out")
+	})
 	d.api = other
 	d.eventually("the other API knows", func() bool {
 		time.Sleep(time.Second)
@@ -164,7 +179,7 @@ func TestOverLimitDelayAndRedirectServeCallsInTurnAndWithinBounds(t *testing.T) 
 			acme, slow := d.tenant("acme"), d.tenant("slow", "slow")
 			testenv.Exec(t, d.control, "update spillway.tenants set bucket_full_at = clock_timestamp() + interval '60 seconds'")
 
-			answers := acme.together(3, "POST", "/api/reports?dry_run=false", firstHours)
+			answers := acme.together(8, "POST", "/api/reports?dry_run=false", firstHours)
 			slowed := waits(answers, 202)
 			if len(slowed) != 3 || slowed[1]-slowed[0] < 1 || slowed[2]-slowed[1] < 1 {
 				t.Errorf("got %s, slowed by %v; want a turn every 2 s", statuses(answers), slowed)
@@ -261,8 +276,16 @@ func TestSlowClientsAreCutOffAndKeepNobodyOut(t *testing.T) {
 	d.startAPI(env{"SPILLWAY_MAX_CONNECTIONS": "20"})
 	acme := d.tenant("acme")
 	var slow []net.Conn
-	for range 100 {
-		slow = append(slow, dial(t, d.api, "GET /api/reports HTTP/1.1\r\n"))
+	for _, start := range []string{
+		"GET /api/reports HTTP/1.1\r\n",
+		"OPTIONS * HTTP/1.1\r\nHost: spillway\r\nContent-Length: 100\r\n\r\n",
+		strings.Replace(acme.bodiless(), "POST /api/reports", "GET /api/report-types", 1),
+	} {
+		for range 40 {
+			slow = append(slow, dial(t, d.api, start))
+			time.Sleep(5 * time.Millisecond)
+		}
+		equal(t, "a newcomer", statusOn(t, dial(t, d.api, "GET /api/usage HTTP/1.1\r\nHost: spillway\r\nAuthorization: Bearer "+acme.key+"\r\n\r\n")), 200)
 	}
 	slowBody := dial(t, d.api, acme.bodiless())
 	acme.submit(firstHours)

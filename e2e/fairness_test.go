@@ -39,6 +39,21 @@ func TestLongReportsNeverKeepASmallOneWaiting(t *testing.T) {
 	}
 }
 
+func TestABriefReportInTheLastSlotIsNotPushedAsideByOneWaiter(t *testing.T) {
+	d := deploy(t, setup{})
+	d.startAPI()
+	worker := d.startWorker(env{"SPILLWAY_WORKER_CONCURRENCY": "2"})
+	acme, birch, busy := d.tenant("acme"), d.tenant("birch"), d.tenant("busy")
+	busy.hold(1)
+	time.Sleep(500 * time.Millisecond) // until it counts as long
+	brief, waiter := acme.hold(1), birch.submit(firstHours)
+	time.Sleep(800 * time.Millisecond)
+	acme.release()
+	acme.expectFile(brief, heldFile(1), 1)
+	birch.expectFirstHours(waiter)
+	equal(t, "reports moved aside", metric(t, worker, `spillway_attempts_total{verdict="long"}`), 0)
+}
+
 func TestHighPriorityGoesFirstWithoutStarvingLow(t *testing.T) {
 	t.Parallel()
 	const each = 150

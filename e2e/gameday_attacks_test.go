@@ -5,10 +5,12 @@ import (
 	"compress/gzip"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -77,9 +79,12 @@ func attacks() []attack {
 	return []attack{
 		{"A catastrophic regex", func(a *assault) {
 			a.flood(1, 4, func(i int) string {
-				return pattern([]string{`^(.*)(.*)(.*)(.*)(.*)\5\4\3\2\1$`, `a[ab]{900}c`, `(x+x+)+y`, `x[x0-9]{290}y`}[i])
+				return pattern([]string{`^(.*)(.*)(.*)(.*)(.*)\5\4\3\2\1$`, `a[ab]{900}c`, `(x+x+)+y`, "(?:" + strings.Repeat("()", 93) + "){0,1000}"}[i])
 			})
-		}, []string{"202", "422 invalid_request"}},
+			for _, report := range a.list("").Reports {
+				a.note(string(a.wait(report.ID).Status))
+			}
+		}, []string{"202", "succeeded", "422 invalid_request"}},
 		{"B all history", func(a *assault) {
 			a.flood(4, 50, always(`{"type":"events","from":"0001-01-02","to":"9999-01-01"}`))
 		}, []string{"422 invalid_request"}},
@@ -88,7 +93,7 @@ func attacks() []attack {
 		{"600 connections", func(a *assault) {
 			a.persist(scaled(600, 30), scaled(10*time.Second, time.Second))
 		}, scaled([]string{"202", "429 locked_out"}, []string{"202", "429 rate_limited"})},
-		{"slow clients", func(a *assault) { a.dawdle(scaled(2000, 30)) }, []string{"cut off"}},
+		{"slow clients", func(a *assault) { a.dawdle(scaled(5000, 30)) }, []string{"cut off"}},
 		{"deep and huge JSON", func(a *assault) {
 			bodies := []string{strings.Repeat("[", 200_000), `{"a":[` + strings.Repeat("1,", 130_000) + "1]}", strings.Repeat(" ", 1<<20)}
 			a.flood(8, scaled(300, 12), func(i int) string { return bodies[i%3] })
@@ -163,7 +168,7 @@ func (a *assault) dawdle(connections int) {
 		open = append(open, dial(a.t, a.api, "POST /api/reports HTTP/1.1\r\n"))
 	}
 	for _, conn := range open {
-		if _, err := io.Copy(io.Discard, conn); err == nil {
+		if _, err := io.Copy(io.Discard, conn); !errors.Is(err, os.ErrDeadlineExceeded) {
 			a.note("cut off")
 		}
 		_ = conn.Close()

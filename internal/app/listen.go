@@ -1,7 +1,6 @@
 package app
 
 import (
-	"container/list"
 	"context"
 	"errors"
 	"log/slog"
@@ -33,8 +32,10 @@ func serve(setting, address string, maxConnections int, handler http.Handler) (s
 		WriteTimeout:      90 * time.Second, // room for the longest hold, and then the longest Prefer: wait
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    32 << 10,
-		ConnState:         (&connectionCap{most: maxConnections, open: map[net.Conn]*list.Element{}}).observe,
+		// Or net/http would wait for the body of an OPTIONS * that no limit has seen.
+		DisableGeneralOptionsHandler: true,
 	}
+	capConnections(server, maxConnections)
 	go func() {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			slog.Error("stopped listening", "setting", setting, "error", err)

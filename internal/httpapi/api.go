@@ -41,11 +41,12 @@ type API struct {
 	// requests is the calls being worked on. Those that only wait are in holds or polls.
 	requests, holds, polls *bulkhead.Pool
 	// parsers is for large bodies, whose parsing takes some fifty times their size in memory.
-	parsers     *bulkhead.Pool
-	lastTurns   *otter.Cache[line, time.Time]
-	lastLogged  *otter.Cache[logged, time.Time]
-	lastEncoded atomic.Pointer[encoded]
-	logRate     *rate.Limiter
+	parsers               *bulkhead.Pool
+	overRate              *otter.Cache[string, *overRate]
+	lastTurns             *otter.Cache[line, time.Time]
+	lastLogged            *otter.Cache[logged, time.Time]
+	lastEncoded           atomic.Pointer[encoded]
+	logRate, faultLogRate *rate.Limiter
 }
 
 const maxRemembered = 100_000
@@ -59,9 +60,10 @@ func (a *API) Handler() http.Handler {
 	a.requests = &bulkhead.Pool{Size: 256, SizePerClient: 32, Line: 768, LinePerClient: 256, LongestWait: time.Second}
 	a.holds, a.polls = &bulkhead.Pool{Size: 1024, SizePerClient: 32}, &bulkhead.Pool{Size: 1024, SizePerClient: 32}
 	a.parsers = &bulkhead.Pool{Size: 2, SizePerClient: 1, Line: 256, LinePerClient: 32, LongestWait: 2 * time.Second}
+	a.overRate = otter.Must(&otter.Options[string, *overRate]{MaximumSize: maxRemembered})
 	a.lastTurns = otter.Must(&otter.Options[line, time.Time]{MaximumSize: maxRemembered})
 	a.lastLogged = otter.Must(&otter.Options[logged, time.Time]{MaximumSize: maxRemembered})
-	a.logRate = rate.NewLimiter(refusalLogRate, refusalLogBurst)
+	a.logRate, a.faultLogRate = rate.NewLimiter(refusalLogRate, refusalLogBurst), rate.NewLimiter(refusalLogRate, refusalLogBurst)
 
 	mux := http.NewServeMux()
 	described := humago.New(mux, description())

@@ -16,7 +16,7 @@ import (
 	"github.com/spillway-reports/spillway/wire"
 )
 
-// unreadBodyGrace is how long net/http may wait for a refused request's body, to keep its connection.
+// unreadBodyGrace is how long net/http may wait for a body that nobody reads, to keep its connection.
 const unreadBodyGrace = 250 * time.Millisecond
 
 var (
@@ -55,6 +55,7 @@ func (a *API) guard(next http.Handler) http.HandlerFunc {
 			return
 		}
 		defer c.leave()
+		c.expectBodyWithin(unreadBodyGrace) // until a handler wants it
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
 		next.ServeHTTP(w, r.WithContext(context.WithValue(bulkhead.WithClient(r.Context(), c.client), callKey{}, c)))
@@ -77,7 +78,12 @@ func (a *API) admit(c *call) (err error) {
 	if err := a.followRedirect(c); err != nil {
 		return err
 	}
-	if err := a.patiently(c, func() error { return a.count(c) }); err != nil {
+	if err := a.patiently(c, func() error {
+		if err := a.refuseOverRate(c); err != nil {
+			return err
+		}
+		return a.count(c)
+	}); err != nil {
 		return err
 	}
 	if err := a.throttle(c); err != nil {
@@ -88,6 +94,13 @@ func (a *API) admit(c *call) (err error) {
 		c.leave = leave
 	}
 	return err
+}
+
+// expectBodyWithin must not be called once the body is read: the deadline would then end a long poll.
+func (c *call) expectBodyWithin(d time.Duration) {
+	if c.r.ContentLength != 0 {
+		_ = http.NewResponseController(c.w).SetReadDeadline(time.Now().Add(d))
+	}
 }
 
 func bearer(r *http.Request) string {

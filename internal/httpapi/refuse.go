@@ -56,8 +56,11 @@ func (a *API) explain(c *call, err error) *Problem {
 
 // log leaves out the text of a 4xx, which may quote a filter's value.
 func (a *API) log(c *call, p *Problem, err error) {
-	key := logged{p.Code, c.counted.Owner, c.counted.User}
-	if last, ok := a.lastLogged.GetIfPresent(key); ok && time.Since(last) < refusalLogEvery || !a.logRate.Allow() {
+	key, budget := logged{p.Code, c.counted.Owner, c.counted.User}, a.logRate
+	if p.Status == http.StatusInternalServerError { // a flood must not hide these
+		budget = a.faultLogRate
+	}
+	if last, ok := a.lastLogged.GetIfPresent(key); ok && time.Since(last) < refusalLogEvery || !budget.Allow() {
 		return
 	}
 	a.lastLogged.Set(key, time.Now())
@@ -80,9 +83,7 @@ var problemContentType = []string{problemMediaType}
 // refuse answers a request that has not reached huma, and whose body has not been read.
 func (a *API) refuse(c *call, err error) {
 	p := a.explain(c, err)
-	if c.r.ContentLength != 0 {
-		_ = http.NewResponseController(c.w).SetReadDeadline(time.Now().Add(unreadBodyGrace))
-	}
+	c.expectBodyWithin(unreadBodyGrace)
 	c.w.Header()["Content-Type"] = problemContentType
 	c.w.WriteHeader(p.Status)
 	_, _ = c.w.Write(a.encode(p)) // fails only if the caller has gone

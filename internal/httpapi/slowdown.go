@@ -80,6 +80,9 @@ func (a *API) followRedirect(c *call) error {
 	milliseconds, _ := strconv.ParseUint(query.Get(waitParameter), 10, 32)
 	query.Del(waitParameter)
 	c.r.URL.RawQuery = query.Encode()
+	if c.Plan.OverLimit != tenants.Redirect {
+		return nil
+	}
 	return a.holdOrRefuse(c, time.Duration(milliseconds)*time.Millisecond, "over_limit")
 }
 

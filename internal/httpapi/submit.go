@@ -87,6 +87,7 @@ func (a *API) submit(ctx context.Context, c *call, in *submitInput) (*submitOutp
 		var limits []ratelimit.Limit
 		report, limits, err = a.Reports.Admit(ctx, submission)
 		c.advertise(limits)
+		a.rememberOverRate(c, err, limits)
 		return err
 	}); err != nil {
 		return nil, err
@@ -130,9 +131,7 @@ func (c *call) readBody() ([]byte, error) {
 	if r.ContentLength > validate.MaxBodyBytes {
 		return nil, bodyTooLarge()
 	}
-	if r.ContentLength != 0 { // the server's own deadline may have passed while the call was held
-		_ = http.NewResponseController(c.w).SetReadDeadline(time.Now().Add(bodyTimeout))
-	}
+	c.expectBodyWithin(bodyTimeout)
 	body, err := io.ReadAll(http.MaxBytesReader(nil, r.Body, validate.MaxBodyBytes))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return nil, bodyTooLarge()

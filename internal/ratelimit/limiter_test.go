@@ -80,18 +80,21 @@ func TestWithoutRedisReadsKeepTheirRateAndSubmissionsGetAQuarter(t *testing.T) {
 	expectAdmitted(t, 2, ratelimit.Call{Class: ratelimit.Submissions, Owner: "a", PerMinute: 8}, limiters[0])
 }
 
-func TestCallersWhoObeyAreNeverLockedOutHoweverManyShareAKey(t *testing.T) {
+func TestCallersWhoObeyAreNotLockedOutThoughTheyShareAKey(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		start, wait := time.Unix(1e9, 0), time.Duration(rapid.IntRange(1, 12).Draw(t, "wait"))*time.Second
 		burst := time.Duration(rapid.IntRange(1, 2000).Draw(t, "burst")) * time.Millisecond
 		next := make([]time.Time, rapid.IntRange(1, 100).Draw(t, "threads"))
+		if rapid.Bool().Draw(t, "staggered") {
+			burst, next = 10*burst, next[:min(len(next), 30)]
+		}
 		for i := range next {
 			next[i] = start.Add(burst * time.Duration(i) / time.Duration(len(next)))
 		}
 		var conduct ratelimit.Conduct
 		for range 2000 {
 			now := slices.MinFunc(next, time.Time.Compare)
-			next[slices.IndexFunc(next, now.Equal)] = now.Add(conduct.Refuse(now, wait))
+			next[slices.IndexFunc(next, now.Equal)] = now.Add((conduct.Refuse(now, wait) + time.Second - 1).Truncate(time.Second))
 			if conduct.LockedFor(now) > 0 {
 				t.Fatalf("locked out after %s", now.Sub(start))
 			}
@@ -127,5 +130,20 @@ func TestALockoutDoublesUpToFifteenMinutesAndIsForgiven(t *testing.T) {
 		if now = now.Add(c[0]); hammerUntilLocked() != c[1] {
 			t.Errorf("after %s of good behaviour the lockout is not %s", c[0], c[1])
 		}
+	}
+}
+
+func TestPausesBetweenFloodsDoNotAvoidALockout(t *testing.T) {
+	var conduct ratelimit.Conduct
+	now := time.Unix(1e9, 0)
+	for range 3 {
+		for range 400 {
+			now = now.Add(10 * time.Millisecond)
+			conduct.Refuse(now, time.Second)
+		}
+		now = now.Add(2 * time.Second)
+	}
+	if conduct.LockedFor(now) == 0 {
+		t.Error("it is not locked out")
 	}
 }

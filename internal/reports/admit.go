@@ -15,6 +15,7 @@ import (
 	"github.com/spillway-reports/spillway/internal/ratelimit"
 	"github.com/spillway-reports/spillway/internal/spec"
 	"github.com/spillway-reports/spillway/internal/tenants"
+	"github.com/spillway-reports/spillway/wire"
 )
 
 const (
@@ -37,7 +38,7 @@ type Submission struct {
 // Admit records a report, or fails with a *Refusal and records nothing. Once it has returned a
 // report, that report will reach a final state. It gives the tenant's standing in either case.
 func (s *Service) Admit(ctx context.Context, sub Submission) (*Report, []ratelimit.Limit, error) {
-	request, err := json.Marshal(sub.Spec.Request)
+	request, err := canonicalJSON(sub.Spec.Request)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -98,6 +99,15 @@ func (c *change) insert(ctx context.Context, sub Submission, request []byte, sta
 	return row, c.RememberIdempotent(ctx, sqlgen.RememberIdempotentParams{
 		TenantID: c.tenant.ID, Key: sub.IdempotencyKey, RequestSha256: fingerprint(request), ReportID: row.ID,
 	})
+}
+
+// canonicalJSON does not escape HTML, which would make a request up to six times its size.
+func canonicalJSON(request wire.Request) ([]byte, error) {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(request)
+	return text.Bytes(), err
 }
 
 func fingerprint(request []byte) []byte {

@@ -15,7 +15,11 @@ import (
 	"github.com/spillway-reports/spillway/wire"
 )
 
-const idPrefix = "rep_"
+const (
+	idPrefix = "rep_"
+	// A page ends early once its requests add up to this.
+	pageBytes = 256 << 10
+)
 
 // Anything else, such as a NUL, is not worth a query.
 var possibleID = regexp.MustCompile("^" + idPrefix + "[a-z2-7]{1,64}$")
@@ -86,18 +90,20 @@ func (s *Service) List(ctx context.Context, tenantID string, page Page) (wire.Re
 		return list, ErrBadCursor
 	}
 	rows, err := controldb.Get(ctx, s.db, func(ctx context.Context, q *sqlgen.Queries) ([]sqlgen.Report, error) {
-		most := int32(page.Limit + 1)
-		if page.Status == "" {
-			return q.ListReports(ctx, sqlgen.ListReportsParams{TenantID: tenantID, Before: before, ScheduleID: page.ScheduleID, Most: most})
+		candidates, err := page.candidates(ctx, q, tenantID, before)
+		if err != nil {
+			return nil, err
 		}
-		return q.ListReportsByStatus(ctx, sqlgen.ListReportsByStatusParams{
-			TenantID: tenantID, Status: page.Status, Before: before, ScheduleID: page.ScheduleID, Most: most,
-		})
+		var numbers []int64
+		for bytes := int32(0); len(numbers) < min(len(candidates), page.Limit) && bytes < pageBytes; {
+			next := candidates[len(numbers)]
+			numbers, bytes = append(numbers, next.Number), bytes+next.RequestBytes
+		}
+		if len(numbers) < len(candidates) {
+			list.NextCursor = new(strconv.FormatInt(numbers[len(numbers)-1], 10))
+		}
+		return q.GetReports(ctx, tenantID, numbers)
 	})
-	if len(rows) > page.Limit {
-		rows = rows[:page.Limit]
-		list.NextCursor = new(strconv.FormatInt(rows[len(rows)-1].Number, 10))
-	}
 	for _, row := range rows {
 		report, err := present(row)
 		if err != nil {
@@ -106,6 +112,20 @@ func (s *Service) List(ctx context.Context, tenantID string, page Page) (wire.Re
 		list.Reports = append(list.Reports, report.Report)
 	}
 	return list, err
+}
+
+// candidates has one more than the limit, if there is a page after this.
+func (p Page) candidates(ctx context.Context, q *sqlgen.Queries, tenantID string, before int64) ([]sqlgen.ListReportsRow, error) {
+	most := int32(p.Limit + 1)
+	if p.Status == "" {
+		return q.ListReports(ctx, sqlgen.ListReportsParams{TenantID: tenantID, Before: before, ScheduleID: p.ScheduleID, Most: most})
+	}
+	rows, err := q.ListReportsByStatus(ctx, sqlgen.ListReportsByStatusParams{TenantID: tenantID, Status: p.Status, Before: before, ScheduleID: p.ScheduleID, Most: most})
+	candidates := make([]sqlgen.ListReportsRow, len(rows))
+	for i, row := range rows {
+		candidates[i] = sqlgen.ListReportsRow(row)
+	}
+	return candidates, err
 }
 
 func present(row sqlgen.Report) (*Report, error) {

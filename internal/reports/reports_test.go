@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -252,5 +253,20 @@ func TestReportsMadeInOneInstantAreListedOnceEach(t *testing.T) {
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("listed %v, want %v", got, want)
+	}
+}
+
+func TestAPageOfLargeRequestsEndsEarly(t *testing.T) {
+	f := newFixture(t, "")
+	f.spec.Request.Name = strings.Repeat("<", 150_000)
+	for range 3 {
+		f.admit("a")
+	}
+	first, err := f.List(t.Context(), "a", reports.Page{Limit: 100})
+	if err != nil || len(first.Reports) != 2 || first.NextCursor == nil {
+		t.Fatalf("the first page has %d reports (%v), want 2 and a cursor", len(first.Reports), err)
+	}
+	if last, err := f.List(t.Context(), "a", reports.Page{Limit: 100, Cursor: *first.NextCursor}); err != nil || len(last.Reports) != 1 || last.NextCursor != nil {
+		t.Errorf("the last page has %d reports (%v), want 1 and no cursor", len(last.Reports), err)
 	}
 }

@@ -106,7 +106,7 @@ func (c *change) end(ctx context.Context, id string, failure *wire.Failure) erro
 
 // stop is end for a report that may be running, and charges it for its time so far.
 func (c *change) stop(ctx context.Context, id string, failure *wire.Failure) error {
-	if err := c.ChargeRunningTime(ctx, c.tenant.ID, id); err != nil {
+	if err := c.ChargeRunningTime(ctx, failure == nil, c.tenant.ID, id); err != nil {
 		return err
 	}
 	return c.end(ctx, id, failure)

@@ -54,13 +54,17 @@ func TestComputeIsChargedAsItIsUsedUnlessAnOutageWastedIt(t *testing.T) {
 	expectHours("an interruption", 1, f.Retry(t.Context(), attempt, outage))
 	expectHours("failing for an outage", 0, f.Retry(t.Context(), f.ranFor(id, "1 hour"), outage))
 
-	ids := []string{f.admit("a"), f.admit("a"), f.admit("a"), f.admit("a")}
+	ids := []string{f.admit("a"), f.admit("a"), f.admit("a"), f.admit("a"), f.admit("a")}
 	expectHours("a success", 1, f.publish(f.ranFor(ids[0], "1 hour")))
 	expectHours("a timeout", 2, f.Fail(t.Context(), f.ranFor(ids[1], "1 hour"), &wire.Failure{Code: wire.CodeTimeout}))
 	_, err := f.Cancel(t.Context(), "a", f.ranFor(ids[2], "1 hour").ReportID)
 	expectHours("a cancel", 3, err)
 	_, err = f.Delete(t.Context(), "a", f.ranFor(ids[3], "1 hour").ReportID)
 	expectHours("a delete", 4, err)
+
+	expectHours("being moved aside", 4, f.HandBack(t.Context(), f.ranFor(ids[4], "1 hour"), reports.Long))
+	_, err = f.Cancel(t.Context(), "a", ids[4])
+	expectHours("cancelling after that", 5, err)
 }
 
 func TestQueuedReportsCannotCarryATenantPastAQuota(t *testing.T) {

@@ -37,7 +37,18 @@ func (r *Registry) Create(ctx context.Context, id, plan string) error {
 
 // Delete removes a tenant with its keys, usage and reports. Their files become garbage.
 func (r *Registry) Delete(ctx context.Context, id string) error {
-	return r.changeOne(ctx, noTenant(id), func(ctx context.Context, q *sqlgen.Queries) (int64, error) { return q.DeleteTenant(ctx, id) })
+	return r.db.Tx(ctx, func(ctx context.Context, q *sqlgen.Queries) error {
+		// Locks are taken in everyone's order: the tenant, its reports, its usage.
+		if _, err := q.LockTenant(ctx, id); controldb.IsNoRows(err) {
+			return noTenant(id)
+		} else if err != nil {
+			return err
+		}
+		if err := q.LockRunningReports(ctx, id); err != nil {
+			return err
+		}
+		return q.DeleteTenant(ctx, id)
+	})
 }
 
 // Suspend refuses the tenant's calls and holds its reports in the queue, or with false undoes that.

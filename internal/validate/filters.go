@@ -1,9 +1,6 @@
 package validate
 
 import (
-	"errors"
-	"regexp/syntax"
-
 	"github.com/spillway-reports/spillway/internal/catalog"
 	"github.com/spillway-reports/spillway/internal/spec"
 	"github.com/spillway-reports/spillway/wire"
@@ -133,40 +130,4 @@ func (r *request) hasOperand(condition, value *node, op catalog.Op) bool {
 func (r *request) search(n *node) (string, bool) {
 	r.searches++
 	return r.text(n, maxSearchLength)
-}
-
-// pattern refuses by compiled size, because a short pattern such as a[ab]{900}c is slow even on RE2.
-func (r *request) pattern(n *node, column *catalog.Column) string {
-	text, ok := r.search(n)
-	if !ok || r.searches > maxSearches {
-		return text
-	}
-	size, err := patternSize(text)
-	if fault, ok := errors.AsType[*syntax.Error](err); ok {
-		r.fault(n, "is not an RE2 pattern (there are no backreferences or lookarounds): %s: %s", fault.Code, quote(fault.Expr))
-	} else if err != nil {
-		r.fault(n, "is too costly to run; use smaller counts in {n,m}, or + and * in their place")
-	}
-	r.Patterns = append(r.Patterns, spec.Pattern{Column: column, Regexp: text, Size: size})
-	return text
-}
-
-func patternSize(pattern string) (int, error) {
-	parsed, err := syntax.Parse(pattern, syntax.Perl)
-	if err != nil {
-		return 0, err
-	}
-	program, err := syntax.Compile(parsed.Simplify())
-	if err != nil {
-		return 0, err
-	}
-	ranges := 0
-	for _, instruction := range program.Inst {
-		ranges += len(instruction.Rune) / 2
-	}
-	if len(program.Inst) > maxPatternSize || ranges > maxPatternRanges {
-		return 0, errors.New("too large")
-	}
-	// One \pL is hundreds of ranges, which RE2 spells out byte by byte.
-	return len(program.Inst) + ranges/20, nil
 }

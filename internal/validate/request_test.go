@@ -148,6 +148,7 @@ var faultyRequests = []struct{ body, location, says string }{
 	{where("email", "matches", `"(a)\\1"`), "body.filters[0].value", "backreferences"},
 	{where("email", "matches", `"a[ab]{900}c"`), "body.filters[0].value", "too costly"},
 	{where("email", "matches", `"a\\pL{240}z"`), "body.filters[0].value", "too costly"},
+	{where("email", "matches", `"(?:`+strings.Repeat("()", 93)+`){0,1000}"`), "body.filters[0].value", "too costly"},
 	{with(`"filters":[{"any":[{"field":"email","op":"matches","value":"a"}]}]`), "body.filters[0].any[0].op", "inside any"},
 	{with(`"filters":[{"any":[{"any":[]}]}]`), "body.filters[0].any[0].any", "another any"},
 	{with(`"filters":[{"any":[]}]`), "body.filters[0].any", "is empty"},

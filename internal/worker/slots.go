@@ -15,8 +15,10 @@ import (
 const (
 	// A query that the planner prices above this takes some tenths of a second or more.
 	smallCost = 50_000
-	// A report that the planner took for small may keep the last slot this long while others wait.
-	overstay      = 500 * time.Millisecond
+	// A report that the planner took for small keeps the last slot for at least leastStay, and until
+	// the line behind it has stood for longestQueue. So several long ones in that line do not add up.
+	leastStay     = 250 * time.Millisecond
+	longestQueue  = 1250 * time.Millisecond
 	overstayCheck = 100 * time.Millisecond
 )
 
@@ -31,6 +33,9 @@ type Slots struct {
 	waiting   atomic.Int32
 	// backlog is whether a report that may be small is waiting for any worker.
 	backlog func(context.Context) bool
+
+	mu                  sync.Mutex
+	lineSince, lineSeen time.Time
 }
 
 // NewSlots has no slot to spare if size is 1.
@@ -41,6 +46,19 @@ func NewSlots(size int, backlog func(context.Context) bool) *Slots {
 
 // Drain waits for the reports under way, and lets no more start.
 func (s *Slots) Drain() { _ = s.all.Acquire(context.Background(), int64(s.Size)) }
+
+// lineAge is how long reports have been seen waiting without a break.
+func (s *Slots) lineAge(ctx context.Context) time.Duration {
+	standing := s.waiting.Load() > 0 || s.backlog(ctx)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now := time.Now()
+	if !standing || now.Sub(s.lineSeen) > 3*leastStay {
+		s.lineSince = now
+	}
+	s.lineSeen = now
+	return now.Sub(s.lineSince)
+}
 
 type slot struct {
 	slots  *Slots
@@ -79,8 +97,8 @@ func (s *slot) becomeLong() bool {
 
 // watch stops a report that turns out long, cannot be counted as such, and is in another's way.
 func (s *slot) watch(ctx context.Context, stop context.CancelCauseFunc) {
-	for wait := overstay; bulkhead.Sleep(ctx, wait) && !s.becomeLong(); wait = overstayCheck {
-		if s.slots.waiting.Load() > 0 || s.slots.backlog(ctx) {
+	for wait := leastStay; bulkhead.Sleep(ctx, wait) && !s.becomeLong(); wait = overstayCheck {
+		if s.slots.lineAge(ctx) >= longestQueue {
 			stop(errLong)
 		}
 	}

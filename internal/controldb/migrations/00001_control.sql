@@ -71,6 +71,7 @@ create table spillway.reports (
     dataset text not null,
     -- Not jsonb, which would rewrite its numbers.
     request json not null,
+    request_bytes integer not null generated always as (octet_length(request::text)) stored,
     range_start timestamptz,
     range_end timestamptz,
     filename text not null,
@@ -101,6 +102,8 @@ create table spillway.reports (
     -- The running time charged so far, and what that was when the latest claim was made.
     compute interval not null default '0',
     compute_at_claim interval not null default '0',
+    -- Spent before it was moved aside as long. It is charged only if the report is then cancelled.
+    compute_forgiven interval not null default '0',
     claimed_at timestamptz,
     download_charged_at timestamptz,
 

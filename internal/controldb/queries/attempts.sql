@@ -42,6 +42,7 @@ on conflict (tenant_id, day) do update set bytes = usage.bytes + excluded.bytes;
 update spillway.reports
 set status = 'queued', lease_until = null, object_key = null, row_count = 0, byte_count = 0,
     check_at = now() + sqlc.arg(delay)::interval, crashes = crashes + sqlc.arg(crashes), attempts = sqlc.arg(attempts),
+    compute_forgiven = compute_forgiven + case when sqlc.arg(is_long)::boolean then now() - claimed_at else interval '0' end,
     retrying = sqlc.arg(retrying), is_long = is_long or sqlc.arg(is_long), compute = case when sqlc.arg(crashes) > 0 then compute else compute_at_claim end,
     started_at = case when sqlc.arg(attempts) > 0 then started_at end, dispatch = dispatch + 1
 where id = sqlc.arg(id) and fence = sqlc.arg(fence)

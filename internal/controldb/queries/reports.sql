@@ -2,14 +2,17 @@
 select * from spillway.reports where tenant_id = $1 and id = $2;
 
 -- name: ListReports :many
-select * from spillway.reports
+select number, request_bytes from spillway.reports
 where tenant_id = sqlc.arg(tenant_id) and number < sqlc.arg(before) and sqlc.arg(schedule_id)::text in ('', schedule_id)
 order by number desc limit sqlc.arg(most);
 
 -- name: ListReportsByStatus :many
-select * from spillway.reports
+select number, request_bytes from spillway.reports
 where tenant_id = sqlc.arg(tenant_id) and status = sqlc.arg(status) and number < sqlc.arg(before) and sqlc.arg(schedule_id)::text in ('', schedule_id)
 order by number desc limit sqlc.arg(most);
+
+-- name: GetReports :many
+select * from spillway.reports where tenant_id = sqlc.arg(tenant_id) and number = any(sqlc.arg(numbers)::bigint[]) order by number desc;
 
 -- name: EndReport :execrows
 -- Cancels or fails a report that has not finished.

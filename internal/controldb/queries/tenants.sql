@@ -20,7 +20,10 @@ update spillway.tenants set throttle = $2 where id = $1;
 -- name: SetPlan :execrows
 update spillway.tenants set plan = $2 where id = $1;
 
--- name: DeleteTenant :execrows
+-- name: LockRunningReports :exec
+select id from spillway.reports where tenant_id = $1 and status = 'running' for update;
+
+-- name: DeleteTenant :exec
 delete from spillway.tenants where id = $1;
 
 -- name: LockTenant :one

@@ -30,8 +30,10 @@ insert into spillway.usage (tenant_id, day, download_bytes) select tenant_id, (n
 on conflict (tenant_id, day) do update set download_bytes = usage.download_bytes + excluded.download_bytes;
 
 -- name: ChargeRunningTime :exec
-update spillway.reports set compute = compute_at_claim + (statement_timestamp() - claimed_at)
-where tenant_id = $1 and id = $2 and status = 'running';
+update spillway.reports
+set compute = case when status = 'running' then compute_at_claim + (statement_timestamp() - claimed_at) else compute end
+    + case when sqlc.arg(canceled)::boolean then compute_forgiven else interval '0' end
+where tenant_id = sqlc.arg(tenant_id) and id = sqlc.arg(id) and status in ('queued', 'running');
 
 -- name: RefundReport :exec
 with report as (update spillway.reports set compute = '0' where id = $1 returning tenant_id, created_by, (created_at at time zone 'UTC')::date as day),

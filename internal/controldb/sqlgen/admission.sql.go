@@ -11,7 +11,7 @@ import (
 )
 
 const findIdempotent = `-- name: FindIdempotent :one
-select k.request_sha256, r.id, r.tenant_id, r.number, r.created_by, r.schedule_id, r.dataset, r.request, r.range_start, r.range_end, r.filename, r.status, r.has_slot, r.dispatch, r.is_long, r.check_at, r.stalled, r.stalled_at, r.fence, r.attempts, r.crashes, r.retrying, r.lease_until, r.object_key, r.compute, r.compute_at_claim, r.claimed_at, r.download_charged_at, r.row_count, r.byte_count, r.estimated_rows, r.sha256, r.snapshot_at, r.error_code, r.error_message, r.created_at, r.started_at, r.finished_at, r.expires_at from spillway.idempotency_keys k join spillway.reports r on r.id = k.report_id
+select k.request_sha256, r.id, r.tenant_id, r.number, r.created_by, r.schedule_id, r.dataset, r.request, r.request_bytes, r.range_start, r.range_end, r.filename, r.status, r.has_slot, r.dispatch, r.is_long, r.check_at, r.stalled, r.stalled_at, r.fence, r.attempts, r.crashes, r.retrying, r.lease_until, r.object_key, r.compute, r.compute_at_claim, r.compute_forgiven, r.claimed_at, r.download_charged_at, r.row_count, r.byte_count, r.estimated_rows, r.sha256, r.snapshot_at, r.error_code, r.error_message, r.created_at, r.started_at, r.finished_at, r.expires_at from spillway.idempotency_keys k join spillway.reports r on r.id = k.report_id
 where k.tenant_id = $1 and k.key = $2 and k.created_at > now() - $3::interval
 `
 
@@ -32,6 +32,7 @@ func (q *Queries) FindIdempotent(ctx context.Context, tenantID string, key strin
 		&i.Report.ScheduleID,
 		&i.Report.Dataset,
 		&i.Report.Request,
+		&i.Report.RequestBytes,
 		&i.Report.RangeStart,
 		&i.Report.RangeEnd,
 		&i.Report.Filename,
@@ -50,6 +51,7 @@ func (q *Queries) FindIdempotent(ctx context.Context, tenantID string, key strin
 		&i.Report.ObjectKey,
 		&i.Report.Compute,
 		&i.Report.ComputeAtClaim,
+		&i.Report.ComputeForgiven,
 		&i.Report.ClaimedAt,
 		&i.Report.DownloadChargedAt,
 		&i.Report.RowCount,
@@ -113,7 +115,7 @@ with tenant as (
 )
 insert into spillway.reports (id, tenant_id, number, created_by, dataset, request, range_start, range_end, filename, created_at)
 select $1, $2, tenant.reports_made, $3, $4, $5, $6, $7, $8, $9 from tenant
-returning id, tenant_id, number, created_by, schedule_id, dataset, request, range_start, range_end, filename, status, has_slot, dispatch, is_long, check_at, stalled, stalled_at, fence, attempts, crashes, retrying, lease_until, object_key, compute, compute_at_claim, claimed_at, download_charged_at, row_count, byte_count, estimated_rows, sha256, snapshot_at, error_code, error_message, created_at, started_at, finished_at, expires_at
+returning id, tenant_id, number, created_by, schedule_id, dataset, request, request_bytes, range_start, range_end, filename, status, has_slot, dispatch, is_long, check_at, stalled, stalled_at, fence, attempts, crashes, retrying, lease_until, object_key, compute, compute_at_claim, compute_forgiven, claimed_at, download_charged_at, row_count, byte_count, estimated_rows, sha256, snapshot_at, error_code, error_message, created_at, started_at, finished_at, expires_at
 `
 
 type InsertReportParams struct {
@@ -151,6 +153,7 @@ func (q *Queries) InsertReport(ctx context.Context, arg InsertReportParams) (Rep
 		&i.ScheduleID,
 		&i.Dataset,
 		&i.Request,
+		&i.RequestBytes,
 		&i.RangeStart,
 		&i.RangeEnd,
 		&i.Filename,
@@ -169,6 +172,7 @@ func (q *Queries) InsertReport(ctx context.Context, arg InsertReportParams) (Rep
 		&i.ObjectKey,
 		&i.Compute,
 		&i.ComputeAtClaim,
+		&i.ComputeForgiven,
 		&i.ClaimedAt,
 		&i.DownloadChargedAt,
 		&i.RowCount,

@@ -195,7 +195,8 @@ const requeueReport = `-- name: RequeueReport :one
 update spillway.reports
 set status = 'queued', lease_until = null, object_key = null, row_count = 0, byte_count = 0,
     check_at = now() + $1::interval, crashes = crashes + $2, attempts = $3,
-    retrying = $4, is_long = is_long or $5, compute = case when $2 > 0 then compute else compute_at_claim end,
+    compute_forgiven = compute_forgiven + case when $4::boolean then now() - claimed_at else interval '0' end,
+    retrying = $5, is_long = is_long or $4, compute = case when $2 > 0 then compute else compute_at_claim end,
     started_at = case when $3 > 0 then started_at end, dispatch = dispatch + 1
 where id = $6 and fence = $7
 returning dispatch, is_long
@@ -205,8 +206,8 @@ type RequeueReportParams struct {
 	Delay    time.Duration
 	Crashes  int32
 	Attempts int32
-	Retrying bool
 	IsLong   bool
+	Retrying bool
 	ID       string
 	Fence    int32
 }
@@ -222,8 +223,8 @@ func (q *Queries) RequeueReport(ctx context.Context, arg RequeueReportParams) (R
 		arg.Delay,
 		arg.Crashes,
 		arg.Attempts,
-		arg.Retrying,
 		arg.IsLong,
+		arg.Retrying,
 		arg.ID,
 		arg.Fence,
 	)

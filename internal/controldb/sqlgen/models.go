@@ -18,6 +18,7 @@ type Report struct {
 	ScheduleID        *string
 	Dataset           string
 	Request           []byte
+	RequestBytes      int32
 	RangeStart        *time.Time
 	RangeEnd          *time.Time
 	Filename          string
@@ -36,6 +37,7 @@ type Report struct {
 	ObjectKey         *string
 	Compute           time.Duration
 	ComputeAtClaim    time.Duration
+	ComputeForgiven   time.Duration
 	ClaimedAt         *time.Time
 	DownloadChargedAt *time.Time
 	RowCount          int64

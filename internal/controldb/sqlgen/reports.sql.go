@@ -58,7 +58,7 @@ func (q *Queries) EndReport(ctx context.Context, arg EndReportParams) (int64, er
 }
 
 const getReport = `-- name: GetReport :one
-select id, tenant_id, number, created_by, schedule_id, dataset, request, range_start, range_end, filename, status, has_slot, dispatch, is_long, check_at, stalled, stalled_at, fence, attempts, crashes, retrying, lease_until, object_key, compute, compute_at_claim, claimed_at, download_charged_at, row_count, byte_count, estimated_rows, sha256, snapshot_at, error_code, error_message, created_at, started_at, finished_at, expires_at from spillway.reports where tenant_id = $1 and id = $2
+select id, tenant_id, number, created_by, schedule_id, dataset, request, request_bytes, range_start, range_end, filename, status, has_slot, dispatch, is_long, check_at, stalled, stalled_at, fence, attempts, crashes, retrying, lease_until, object_key, compute, compute_at_claim, compute_forgiven, claimed_at, download_charged_at, row_count, byte_count, estimated_rows, sha256, snapshot_at, error_code, error_message, created_at, started_at, finished_at, expires_at from spillway.reports where tenant_id = $1 and id = $2
 `
 
 func (q *Queries) GetReport(ctx context.Context, tenantID string, iD string) (Report, error) {
@@ -72,6 +72,7 @@ func (q *Queries) GetReport(ctx context.Context, tenantID string, iD string) (Re
 		&i.ScheduleID,
 		&i.Dataset,
 		&i.Request,
+		&i.RequestBytes,
 		&i.RangeStart,
 		&i.RangeEnd,
 		&i.Filename,
@@ -90,6 +91,7 @@ func (q *Queries) GetReport(ctx context.Context, tenantID string, iD string) (Re
 		&i.ObjectKey,
 		&i.Compute,
 		&i.ComputeAtClaim,
+		&i.ComputeForgiven,
 		&i.ClaimedAt,
 		&i.DownloadChargedAt,
 		&i.RowCount,
@@ -107,26 +109,12 @@ func (q *Queries) GetReport(ctx context.Context, tenantID string, iD string) (Re
 	return i, err
 }
 
-const listReports = `-- name: ListReports :many
-select id, tenant_id, number, created_by, schedule_id, dataset, request, range_start, range_end, filename, status, has_slot, dispatch, is_long, check_at, stalled, stalled_at, fence, attempts, crashes, retrying, lease_until, object_key, compute, compute_at_claim, claimed_at, download_charged_at, row_count, byte_count, estimated_rows, sha256, snapshot_at, error_code, error_message, created_at, started_at, finished_at, expires_at from spillway.reports
-where tenant_id = $1 and number < $2 and $3::text in ('', schedule_id)
-order by number desc limit $4
+const getReports = `-- name: GetReports :many
+select id, tenant_id, number, created_by, schedule_id, dataset, request, request_bytes, range_start, range_end, filename, status, has_slot, dispatch, is_long, check_at, stalled, stalled_at, fence, attempts, crashes, retrying, lease_until, object_key, compute, compute_at_claim, compute_forgiven, claimed_at, download_charged_at, row_count, byte_count, estimated_rows, sha256, snapshot_at, error_code, error_message, created_at, started_at, finished_at, expires_at from spillway.reports where tenant_id = $1 and number = any($2::bigint[]) order by number desc
 `
 
-type ListReportsParams struct {
-	TenantID   string
-	Before     int64
-	ScheduleID string
-	Most       int32
-}
-
-func (q *Queries) ListReports(ctx context.Context, arg ListReportsParams) ([]Report, error) {
-	rows, err := q.db.Query(ctx, listReports,
-		arg.TenantID,
-		arg.Before,
-		arg.ScheduleID,
-		arg.Most,
-	)
+func (q *Queries) GetReports(ctx context.Context, tenantID string, numbers []int64) ([]Report, error) {
+	rows, err := q.db.Query(ctx, getReports, tenantID, numbers)
 	if err != nil {
 		return nil, err
 	}
@@ -142,6 +130,7 @@ func (q *Queries) ListReports(ctx context.Context, arg ListReportsParams) ([]Rep
 			&i.ScheduleID,
 			&i.Dataset,
 			&i.Request,
+			&i.RequestBytes,
 			&i.RangeStart,
 			&i.RangeEnd,
 			&i.Filename,
@@ -160,6 +149,7 @@ func (q *Queries) ListReports(ctx context.Context, arg ListReportsParams) ([]Rep
 			&i.ObjectKey,
 			&i.Compute,
 			&i.ComputeAtClaim,
+			&i.ComputeForgiven,
 			&i.ClaimedAt,
 			&i.DownloadChargedAt,
 			&i.RowCount,
@@ -184,8 +174,51 @@ func (q *Queries) ListReports(ctx context.Context, arg ListReportsParams) ([]Rep
 	return items, nil
 }
 
+const listReports = `-- name: ListReports :many
+select number, request_bytes from spillway.reports
+where tenant_id = $1 and number < $2 and $3::text in ('', schedule_id)
+order by number desc limit $4
+`
+
+type ListReportsParams struct {
+	TenantID   string
+	Before     int64
+	ScheduleID string
+	Most       int32
+}
+
+type ListReportsRow struct {
+	Number       int64
+	RequestBytes int32
+}
+
+func (q *Queries) ListReports(ctx context.Context, arg ListReportsParams) ([]ListReportsRow, error) {
+	rows, err := q.db.Query(ctx, listReports,
+		arg.TenantID,
+		arg.Before,
+		arg.ScheduleID,
+		arg.Most,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ListReportsRow
+	for rows.Next() {
+		var i ListReportsRow
+		if err := rows.Scan(&i.Number, &i.RequestBytes); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const listReportsByStatus = `-- name: ListReportsByStatus :many
-select id, tenant_id, number, created_by, schedule_id, dataset, request, range_start, range_end, filename, status, has_slot, dispatch, is_long, check_at, stalled, stalled_at, fence, attempts, crashes, retrying, lease_until, object_key, compute, compute_at_claim, claimed_at, download_charged_at, row_count, byte_count, estimated_rows, sha256, snapshot_at, error_code, error_message, created_at, started_at, finished_at, expires_at from spillway.reports
+select number, request_bytes from spillway.reports
 where tenant_id = $1 and status = $2 and number < $3 and $4::text in ('', schedule_id)
 order by number desc limit $5
 `
@@ -198,7 +231,12 @@ type ListReportsByStatusParams struct {
 	Most       int32
 }
 
-func (q *Queries) ListReportsByStatus(ctx context.Context, arg ListReportsByStatusParams) ([]Report, error) {
+type ListReportsByStatusRow struct {
+	Number       int64
+	RequestBytes int32
+}
+
+func (q *Queries) ListReportsByStatus(ctx context.Context, arg ListReportsByStatusParams) ([]ListReportsByStatusRow, error) {
 	rows, err := q.db.Query(ctx, listReportsByStatus,
 		arg.TenantID,
 		arg.Status,
@@ -210,49 +248,10 @@ func (q *Queries) ListReportsByStatus(ctx context.Context, arg ListReportsByStat
 		return nil, err
 	}
 	defer rows.Close()
-	var items []Report
+	var items []ListReportsByStatusRow
 	for rows.Next() {
-		var i Report
-		if err := rows.Scan(
-			&i.ID,
-			&i.TenantID,
-			&i.Number,
-			&i.CreatedBy,
-			&i.ScheduleID,
-			&i.Dataset,
-			&i.Request,
-			&i.RangeStart,
-			&i.RangeEnd,
-			&i.Filename,
-			&i.Status,
-			&i.HasSlot,
-			&i.Dispatch,
-			&i.IsLong,
-			&i.CheckAt,
-			&i.Stalled,
-			&i.StalledAt,
-			&i.Fence,
-			&i.Attempts,
-			&i.Crashes,
-			&i.Retrying,
-			&i.LeaseUntil,
-			&i.ObjectKey,
-			&i.Compute,
-			&i.ComputeAtClaim,
-			&i.ClaimedAt,
-			&i.DownloadChargedAt,
-			&i.RowCount,
-			&i.ByteCount,
-			&i.EstimatedRows,
-			&i.SHA256,
-			&i.SnapshotAt,
-			&i.ErrorCode,
-			&i.ErrorMessage,
-			&i.CreatedAt,
-			&i.StartedAt,
-			&i.FinishedAt,
-			&i.ExpiresAt,
-		); err != nil {
+		var i ListReportsByStatusRow
+		if err := rows.Scan(&i.Number, &i.RequestBytes); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

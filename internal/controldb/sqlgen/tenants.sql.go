@@ -47,16 +47,13 @@ func (q *Queries) CreateTenant(ctx context.Context, iD string, plan string) (int
 	return result.RowsAffected(), nil
 }
 
-const deleteTenant = `-- name: DeleteTenant :execrows
+const deleteTenant = `-- name: DeleteTenant :exec
 delete from spillway.tenants where id = $1
 `
 
-func (q *Queries) DeleteTenant(ctx context.Context, id string) (int64, error) {
-	result, err := q.db.Exec(ctx, deleteTenant, id)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected(), nil
+func (q *Queries) DeleteTenant(ctx context.Context, id string) error {
+	_, err := q.db.Exec(ctx, deleteTenant, id)
+	return err
 }
 
 const describeTenant = `-- name: DescribeTenant :one
@@ -215,6 +212,15 @@ func (q *Queries) ListTenants(ctx context.Context) ([]Tenant, error) {
 		return nil, err
 	}
 	return items, nil
+}
+
+const lockRunningReports = `-- name: LockRunningReports :exec
+select id from spillway.reports where tenant_id = $1 and status = 'running' for update
+`
+
+func (q *Queries) LockRunningReports(ctx context.Context, tenantID string) error {
+	_, err := q.db.Exec(ctx, lockRunningReports, tenantID)
+	return err
 }
 
 const lockTenant = `-- name: LockTenant :one

@@ -22,12 +22,14 @@ func (q *Queries) ChargeDownload(ctx context.Context, id string) error {
 }
 
 const chargeRunningTime = `-- name: ChargeRunningTime :exec
-update spillway.reports set compute = compute_at_claim + (statement_timestamp() - claimed_at)
-where tenant_id = $1 and id = $2 and status = 'running'
+update spillway.reports
+set compute = case when status = 'running' then compute_at_claim + (statement_timestamp() - claimed_at) else compute end
+    + case when $1::boolean then compute_forgiven else interval '0' end
+where tenant_id = $2 and id = $3 and status in ('queued', 'running')
 `
 
-func (q *Queries) ChargeRunningTime(ctx context.Context, tenantID string, iD string) error {
-	_, err := q.db.Exec(ctx, chargeRunningTime, tenantID, iD)
+func (q *Queries) ChargeRunningTime(ctx context.Context, canceled bool, tenantID string, iD string) error {
+	_, err := q.db.Exec(ctx, chargeRunningTime, canceled, tenantID, iD)
 	return err
 }
 
