@@ -13,8 +13,11 @@ dev: build servers
 	@bin/spillway dev
 
 # RACE=1 turns on the race detector, in the tests and in the programs they start.
+# The end-to-end tests go last and alone, because some hold the programs to promised times.
+GOTEST = go test $(if $(RACE),-race) -count=1 -timeout 20m
 test: test-servers
-	go test $(if $(RACE),-race) -count=1 -timeout 20m ./...
+	$(GOTEST) $$(go list ./... | grep -v '/e2e$$')
+	$(GOTEST) ./e2e
 
 SEED ?= 1
 gameday: servers

@@ -75,8 +75,8 @@ func TestBadInputIsRefusedWithItsCauseAndCreatesNothing(t *testing.T) {
 	equal(t, "rows created", testenv.Value[int](t, d.control, "select (select count(*) from spillway.reports) + (select count(*) from spillway.usage)"), 0)
 }
 
+// It runs alone, because on a busy machine Redis can miss its deadline, and the count is then not exact.
 func TestEachLimitRefusesWith429AndLeavesTheOthersAlone(t *testing.T) {
-	t.Parallel()
 	d := deploy(t, setup{plans: "daily: {reports_per_day: 1}, queue: {max_queued: 1}, calls: {submissions_per_minute: 2, reads_per_minute: 2}"})
 	d.startAPI()
 
@@ -110,8 +110,8 @@ func TestEachLimitRefusesWith429AndLeavesTheOthersAlone(t *testing.T) {
 	equal(t, "a cancel past both limits", calls.call("POST", "/api/reports/"+id+"/cancel", "").status, 200)
 }
 
+// It runs alone, because on a busy machine Redis can miss its deadline, and the count is then not exact.
 func TestAClientThatWaitsForRetryAfterIsAdmitted(t *testing.T) {
-	t.Parallel()
 	d := deploy(t, setup{plans: "default: {reads_per_minute: 40}"})
 	d.startAPI()
 	acme := d.tenant("acme")

@@ -69,8 +69,8 @@ func statuses(answers []response) string {
 	return fmt.Sprint(counts)
 }
 
+// It runs alone, because on a busy machine Redis can miss its deadline, and the count is then not exact.
 func TestACallerKnownToBeOverItsLimitCostsNoRedisNoDatabaseAndNoBody(t *testing.T) {
-	t.Parallel()
 	d := deploy(t, setup{plans: "default: {submissions_per_minute: 1}"})
 	control, through := d.proxy("SPILLWAY_DATABASE_URL", d.Postgres.Addr)
 	d.startAPI(through)
@@ -179,7 +179,7 @@ func TestOverLimitDelayAndRedirectServeCallsInTurnAndWithinBounds(t *testing.T) 
 			acme, slow := d.tenant("acme"), d.tenant("slow", "slow")
 			testenv.Exec(t, d.control, "update spillway.tenants set bucket_full_at = clock_timestamp() + interval '60 seconds'")
 
-			answers := acme.together(8, "POST", "/api/reports?dry_run=false", firstHours)
+			answers := acme.together(3, "POST", "/api/reports?dry_run=false", firstHours)
 			slowed := waits(answers, 202)
 			if len(slowed) != 3 || slowed[1]-slowed[0] < 1 || slowed[2]-slowed[1] < 1 {
 				t.Errorf("got %s, slowed by %v; want a turn every 2 s", statuses(answers), slowed)

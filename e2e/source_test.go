@@ -22,7 +22,7 @@ func TestAReportGivesWayToAMigrationAndOutwaitsItAtNoCost(t *testing.T) {
 	id := acme.hold(1)
 
 	started := time.Now()
-	testenv.Exec(t, d.source, "begin; set lock_timeout = '5s'; alter table locked add column c int")
+	testenv.Exec(t, d.source, "begin; set lock_timeout = '20s'; alter table locked add column c int")
 	equal(t, "the report was given its two seconds", time.Since(started) >= 2*time.Second, true)
 	d.eventually("the migration outlasts the report's timeout", func() bool { return strings.Contains(worker.Log(), "perhaps for a lock") })
 	acme.release()

@@ -35,9 +35,9 @@ func NewAppender(t catalog.Type, zone *time.Location) Appender {
 	case catalog.Date:
 		return new(calendar).appendDate
 	case catalog.Timestamp:
-		return new(calendar).appendTimestamp
+		return wallCalendar().appendTimestamp
 	case catalog.Timestamptz:
-		return (&zonedCalendar{zone: zone}).appendTimestamptz
+		return (&zonedCalendar{zone: zone}).appendTimestamp
 	default:
 		return appendText
 	}

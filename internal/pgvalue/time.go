@@ -39,18 +39,6 @@ func (c *calendar) appendDate(dst, value []byte) ([]byte, error) {
 	return c.appendDay(dst, int64(day)), nil
 }
 
-func (c *calendar) appendTimestamp(dst, value []byte) ([]byte, error) {
-	if len(value) != 8 {
-		return dst, ErrMalformed
-	}
-	micros := int64(binary.BigEndian.Uint64(value))
-	if micros == math.MaxInt64 || micros == math.MinInt64 {
-		return appendInfinity(dst, micros < 0), nil
-	}
-	seconds, fraction := divideDown(micros, microsPerSecond)
-	return c.appendClock(dst, seconds, fraction), nil
-}
-
 func (c *calendar) appendClock(dst []byte, seconds int64, micros uint32) []byte {
 	day, clock := divideDown(seconds, secondsPerDay)
 	dst = appendPair(append(c.appendDay(dst, day), 'T'), clock/3600)
@@ -75,7 +63,10 @@ type zonedCalendar struct {
 	suffix      []byte
 }
 
-func (z *zonedCalendar) appendTimestamptz(dst, value []byte) ([]byte, error) {
+// wallCalendar writes timestamps as they are stored: its offset is none, and holds for ever.
+func wallCalendar() *zonedCalendar { return &zonedCalendar{from: math.MinInt64, until: math.MaxInt64} }
+
+func (z *zonedCalendar) appendTimestamp(dst, value []byte) ([]byte, error) {
 	if len(value) != 8 {
 		return dst, ErrMalformed
 	}
