@@ -7,6 +7,7 @@ import (
 
 	"github.com/spillway-reports/spillway/internal/bulkhead"
 	"github.com/spillway-reports/spillway/internal/devstack"
+	"github.com/spillway-reports/spillway/internal/reports"
 	"github.com/spillway-reports/spillway/internal/testenv"
 )
 
@@ -147,7 +148,11 @@ func (g *gameday) probeFails(dependency string) sign {
 	return g.logged(`"probe failed","dependency":"` + dependency + `"`)
 }
 
-func (g *gameday) leaseIsTakenBack() func() bool { return g.logged("lease lapsed")() }
+// leaseIsTakenBack waits out a lease first, or it could see one that an earlier fault left.
+func (g *gameday) leaseIsTakenBack() func() bool {
+	started, lapsed := time.Now(), g.logged("lease lapsed")()
+	return func() bool { return time.Since(started) > reports.Lease+time.Second && lapsed() }
+}
 
 func (g *gameday) reportIsHandedBack() func() bool { return g.logged(`"verdict":"stopped"`)() }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/sony/gobreaker/v2"
+	"golang.org/x/sync/singleflight"
 )
 
 const (
@@ -63,6 +64,7 @@ type Gate struct {
 	breaker *Breaker
 	probe   func(context.Context) error
 	trusted atomic.Bool
+	probing singleflight.Group
 }
 
 // NewGate starts in doubt.
@@ -73,18 +75,22 @@ func NewGate(dependency string, probe func(context.Context) error) *Gate {
 // Doubt makes Check probe until the dependency answers.
 func (g *Gate) Doubt() { g.trusted.Store(false) }
 
-// Check fails if the dependency is down. It makes no call unless there is doubt.
+// Check fails if the dependency is down. It makes no call unless there is doubt, and concurrent checks share one.
 func (g *Gate) Check(ctx context.Context) error {
 	if g.trusted.Load() {
 		return nil
 	}
-	err := g.breaker.Do(func() error {
-		err := g.probe(ctx)
-		if err != nil && ctx.Err() == nil {
-			slog.Warn("probe failed", "dependency", g.breaker.circuit.Name(), "error", err)
-		}
-		return err
+	_, err, _ := g.probing.Do("", func() (any, error) {
+		err := g.breaker.Do(func() error { return g.logged(ctx, g.probe(ctx)) })
+		g.trusted.Store(err == nil)
+		return nil, err
 	})
-	g.trusted.Store(err == nil)
+	return err
+}
+
+func (g *Gate) logged(ctx context.Context, err error) error {
+	if err != nil && ctx.Err() == nil {
+		slog.Warn("probe failed", "dependency", g.breaker.circuit.Name(), "error", err)
+	}
 	return err
 }
