@@ -130,6 +130,9 @@ func TestCatalogInitLeadsFromTablesToAFileWithNoSecrets(t *testing.T) {
 
 	renamed := d.spillway("catalog", "init", "--tenant-column", "clinicId", "--query", `select "clinicId", api_key as code from "Visit"`)
 	matches(t, renamed, `(?s)time_column: none.*# - \{name: code, type: text\}  # looks like a secret`)
+	testenv.Exec(t, d.source, `alter table "Visit" enable row level security;
+		create policy own on "Visit" using ("clinicId"::text = current_setting('app.clinic', true))`)
+	matches(t, d.spillway("catalog", "init", "Visit", "--tenant-column", "clinicId"), `#   tenant_setting: app.clinic\n`)
 	for says, args := range map[string][]string{
 		"does not exist":          {"visits"},
 		"is a date or":            {"Visit", "--time-column", "fee"},
