@@ -13,8 +13,10 @@ import (
 )
 
 // endingsSQL records each time a report enters or leaves a final state, or has its result changed.
-const endingsSQL = `create table endings (id text);
-	create function record_ending() returns trigger language plpgsql as $$ begin insert into public.endings values (new.id); return null; end $$;
+const endingsSQL = `create table endings (id text, changed text);
+	create function record_ending() returns trigger language plpgsql as $$ begin
+		insert into public.endings select new.id, string_agg(key, ' ') from jsonb_each(to_jsonb(new)) where value <> to_jsonb(old) -> key;
+		return null; end $$;
 	create trigger record_ending after update on spillway.reports for each row
 		when (old.finished_at is not null or new.finished_at is not null) execute function record_ending()`
 
@@ -25,6 +27,9 @@ func (g *gameday) audit(accepted []order, goroutinesBefore int) {
 	})
 	equal(g.t, "reports recorded", count("select count(*) from spillway.reports"), len(accepted))
 	equal(g.t, "reports that ended exactly once", count("select count(*) from (select from endings group by id having count(*) = 1) once"), len(accepted))
+
+	equal(g.t, "changes to reports that had ended", testenv.Value[string](g.t, g.control,
+		"select coalesce(string_agg(concat(id, ': ', changed), '; '), '') from endings where id in (select id from endings group by id having count(*) > 1)"), "")
 
 	outcomes, files, bytes := map[string]int{}, []string{}, map[string]int64{}
 	for _, o := range accepted {
@@ -93,7 +98,7 @@ func (g *gameday) auditProcesses(goroutinesBefore int) {
 	}
 	source, control := testenv.Value[int](g.t, g.source, connections("true")), testenv.Value[int](g.t, g.control, connections("true"))
 	equal(g.t, "connections are within the pools", source <= sourcePools && control <= controlPools, true)
-	equal(g.t, "source transactions", testenv.Value[int](g.t, g.source, connections("state <> 'idle'")), 0)
+	g.eventually("the source is idle between the workers' looks at it", func() bool { return testenv.Value[int](g.t, g.source, connections("state <> 'idle'")) == 0 })
 	equal(g.t, "stuck control transactions", testenv.Value[int](g.t, g.control, connections("xact_start < now() - interval '5 seconds'")), 0)
 
 	g.eventually("no connection is out of its pool, and no goroutine is left over", func() bool {

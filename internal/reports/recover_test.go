@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"testing"
+	"time"
 
+	"github.com/spillway-reports/spillway/internal/controldb/sqlgen"
 	"github.com/spillway-reports/spillway/internal/queue"
 	"github.com/spillway-reports/spillway/internal/reports"
 	"github.com/spillway-reports/spillway/internal/testenv"
@@ -170,5 +172,18 @@ func TestOnlyOldEndedRowsArePrunedAndInBatches(t *testing.T) {
 		(select string_agg(key, ',') from spillway.idempotency_keys), (select string_agg(tenant_id, ',') from spillway.usage))`)
 	if left != "3 new a" {
 		t.Errorf("the reports, keys and usage left are %q", left)
+	}
+}
+
+func TestASweepThatComesLateLeavesAFinishedReportUntouched(t *testing.T) {
+	f := newFixture(t, "")
+	id := f.admit("a")
+	testenv.Check(t, f.publish(f.claim(id)))
+	version := func() string { return testenv.Value[string](t, f.admin, "select xmin::text from spillway.reports") }
+	before, q := version(), sqlgen.New(f.admin)
+	_, resendErr := q.Redispatch(t.Context(), id, 1)
+	testenv.Check(t, errors.Join(resendErr, q.ClearStalls(t.Context(), []string{id}), f.Stall(t.Context(), time.Hour, id)))
+	if version() != before {
+		t.Error("the row was written")
 	}
 }

@@ -65,4 +65,4 @@ returning id, tenant_id, stalled;
 
 -- name: ClearStalls :exec
 update spillway.reports set stalled = '0', stalled_at = null
-where id in (select s.id from spillway.reports s where s.id = any(sqlc.arg(ids)::text[]) for no key update skip locked);
+where id in (select s.id from spillway.reports s where s.id = any(sqlc.arg(ids)::text[]) and s.check_at is not null for no key update skip locked);

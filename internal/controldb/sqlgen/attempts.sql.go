@@ -45,7 +45,7 @@ func (q *Queries) ClaimReport(ctx context.Context, lease time.Duration, keyPrefi
 
 const clearStalls = `-- name: ClearStalls :exec
 update spillway.reports set stalled = '0', stalled_at = null
-where id in (select s.id from spillway.reports s where s.id = any($1::text[]) for no key update skip locked)
+where id in (select s.id from spillway.reports s where s.id = any($1::text[]) and s.check_at is not null for no key update skip locked)
 `
 
 func (q *Queries) ClearStalls(ctx context.Context, ids []string) error {
