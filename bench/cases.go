@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/spillway-reports/spillway/wire"
@@ -9,63 +10,53 @@ import (
 
 const tenant = "acme"
 
-var allColumns = []string{"id", "created_at", "updated_at", "customer_id", "email", "status", "country", "quantity", "total", "tax", "gift", "note"}
-
 // benchCase is one report, and the SQL that selects the same rows.
 type benchCase struct {
 	name    string
+	table   *table
 	request wire.Request
-	// where is in the request's time zone.
+	// where adds to the request's range, or with a range of the case's own, stands for it.
 	where string
 	// pairs multiplies the number of runs, for a case that is over quickly.
 	pairs int
 }
 
-const quarter = "created_at >= '2026-01-01' and created_at < '2026-04-01'"
-
 var cases = []benchCase{
-	{name: "csv", where: quarter},
-	{name: "csv-narrow", request: wire.Request{Columns: []string{"id", "created_at", "total"}}, where: quarter},
-	{name: "csv-zone", request: wire.Request{Timezone: "Europe/Berlin"}, where: quarter},
+	{name: "csv", table: orders},
+	{name: "jsonl", table: orders, request: wire.Request{Format: "jsonl"}},
+	{name: "gzip", table: orders, request: wire.Request{Compression: "gzip"}},
+	{name: "zstd", table: orders, request: wire.Request{Compression: "zstd"}},
+	{name: "parquet", table: orders, request: wire.Request{Format: "parquet"}},
+	{name: "xlsx", table: orders, request: wire.Request{Format: "xlsx", To: "2026-01-14"}, where: "created_at < '2026-01-15'"},
+	{name: "csv-narrow", table: orders, request: wire.Request{Columns: []string{"id", "created_at", "total"}}},
+	{name: "csv-wide", table: wide},
+	{name: "csv-text", table: texts},
+	{name: "csv-sparse", table: sparse},
+	{name: "csv-zone", table: orders, request: wire.Request{Timezone: "Europe/Berlin"}},
+	{name: "csv-selective", table: orders, pairs: 2, where: "total >= 1980", request: wire.Request{Filters: []wire.Filter{{Field: "total", Op: "gte", Value: 1980}}}},
+	{name: "parquet-wide", table: wide, request: wire.Request{Format: "parquet"}},
+	{name: "parquet-text", table: texts, request: wire.Request{Format: "parquet"}},
+	{name: "parquet-sparse", table: sparse, request: wire.Request{Format: "parquet"}},
 	{
-		name: "csv-selective", where: quarter + " and total >= 1980",
-		request: wire.Request{Filters: []wire.Filter{{Field: "total", Op: "gte", Value: 1980}}},
-	},
-	{
-		name: "csv-small", pairs: 10, where: "created_at >= '2026-02-01' and created_at < '2026-02-01 00:03:12'",
+		name: "csv-small", table: orders, pairs: 10, where: "created_at >= '2026-02-01' and created_at < '2026-02-01 00:03:12'",
 		request: wire.Request{From: "2026-02-01", To: "2026-02-01T00:03:12"},
 	},
 }
 
 func (c benchCase) wireRequest() wire.Request {
 	r := c.request
-	r.Type, r.From, r.To, r.Timezone = "orders", cmp.Or(r.From, "2026-01-01"), cmp.Or(r.To, "2026-03-31"), cmp.Or(r.Timezone, "UTC")
-	if r.Columns == nil {
-		r.Columns = allColumns
-	}
+	r.Type, r.From, r.To, r.Timezone = c.table.name, cmp.Or(r.From, "2026-01-01"), cmp.Or(r.To, "2026-03-31"), cmp.Or(r.Timezone, "UTC")
 	return r
 }
 
-// peerSQL leaves values in PostgreSQL's own text forms, which costs the peer least.
-func (c benchCase) peerSQL() string { return c.copySQL(c.wireRequest().Columns) }
-
-// expectedSQL has PostgreSQL write the very bytes that the report must hold.
-func (c benchCase) expectedSQL() string {
+// selectSQL gives each of the report's columns by the expression that output makes of it.
+func (c benchCase) selectSQL(output func(column) string) string {
 	var outputs []string
-	for _, column := range c.wireRequest().Columns {
-		switch column {
-		case "created_at", "updated_at":
-			outputs = append(outputs, "replace(to_json("+column+") #>> '{}', '+00:00', 'Z') as "+column)
-		case "gift":
-			outputs = append(outputs, "gift::text")
-		default:
-			outputs = append(outputs, column)
+	for _, column := range c.table.columns {
+		if c.request.Columns == nil || slices.Contains(c.request.Columns, column.name) {
+			outputs = append(outputs, output(column)+" as "+column.name)
 		}
 	}
-	return c.copySQL(outputs)
-}
-
-func (c benchCase) copySQL(outputs []string) string {
-	return "copy (select " + strings.Join(outputs, ", ") + " from orders where tenant_id = '" + tenant + "' and " + c.where +
-		" order by orders.created_at, id) to stdout (format csv, header)"
+	return "select " + strings.Join(outputs, ", ") + " from " + c.table.name + " t where tenant_id = '" + tenant +
+		"' and created_at >= '2026-01-01' and created_at < '2026-04-01' and " + cmp.Or(c.where, "true") + " order by t.created_at, t.id"
 }

@@ -41,33 +41,30 @@ func serveBare(ctx context.Context) error {
 }
 
 // compareFlood alternates floods of the API, by a tenant that is over its limit, and of a bare handler.
-func (r *rig) compareFlood(ctx context.Context, pairs int) (string, error) {
-	self, err := os.Executable()
+func (r *rig) compareFlood(ctx context.Context) error {
+	bare, err := devstack.StartProgram(ctx, r.self, map[string]string{bareVariable: "1"})
 	if err != nil {
-		return "", err
-	}
-	bare, err := devstack.StartProgram(ctx, self, map[string]string{bareVariable: "1"})
-	if err != nil {
-		return "", err
+		return err
 	}
 	defer bare.Close()
 	key, err := r.createTenant(ctx, "flooder", "limited")
 	if err != nil {
-		return "", err
+		return err
 	}
 	var ours, theirs, ratios []float64
-	for range pairs {
+	for range *pairs {
 		our, err := refusalsPerSecond(ctx, r.api.Addr, key)
 		if err != nil {
-			return "", err
+			return err
 		}
 		their, err := refusalsPerSecond(ctx, bare.Addr, key)
 		if err != nil {
-			return "", err
+			return err
 		}
 		ours, theirs, ratios = append(ours, our), append(theirs, their), append(ratios, our/their)
 	}
-	return fmt.Sprintf("flood: %.0f refusals a second, and a bare handler %.0f: %.2fx", median(ours), median(theirs), median(ratios)), nil
+	fmt.Printf("flood: %.0f refusals a second, and a bare handler %.0f: %.2fx\n", median(ours), median(theirs), median(ratios))
+	return nil
 }
 
 // refusalsPerSecond writes requests by hand, since http.Client would take more of the machine than the server does.

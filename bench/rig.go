@@ -1,78 +1,94 @@
 package main
 
 import (
-	"bytes"
 	"context"
-	_ "embed"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
+
+	"github.com/minio/minio-go/v7"
 
 	"github.com/spillway-reports/spillway/client"
 	"github.com/spillway-reports/spillway/internal/devstack"
+	"github.com/spillway-reports/spillway/wire"
 )
 
-var (
-	//go:embed orders.sql
-	ordersSQL string
-	//go:embed spillway.yaml
-	configText []byte
-)
-
-// rig is the servers and programs under test.
+// rig is the servers, and the deployment that most cases use.
 type rig struct {
-	stack       *devstack.Stack
-	api, worker *devstack.Program
-	env         map[string]string
-	client      *client.Client
-	// mc is empty if the peer is not installed.
-	mc, psql string
+	*deployment
+	stack                 *devstack.Stack
+	sourceURL, configPath string
+	self, psql            string
+	deployments           []*deployment
 }
 
-func (r *rig) start(ctx context.Context, rows int) (err error) {
+// deployment is an API and a worker with a control database of their own.
+type deployment struct {
+	env         map[string]string
+	api, worker *devstack.Program
+	client      *client.Client
+}
+
+func (r *rig) start(ctx context.Context, needed []*table) (err error) {
+	if r.self, err = os.Executable(); err != nil {
+		return err
+	}
 	if r.psql, err = devstack.FindProgram("psql"); err != nil {
 		return err
 	}
-	r.mc = findMinioClient(ctx)
-	// Memory enough to hold the table, so that neither side reads the disk.
-	if r.stack, err = devstack.Start(ctx, "shared_buffers=2GB", "max_wal_size=4GB", "maintenance_work_mem=512MB"); err != nil {
+	// Memory enough to hold the tables, so that neither side reads the disk.
+	if r.stack, err = devstack.Start(ctx, "shared_buffers=3GB", "max_wal_size=4GB", "maintenance_work_mem=512MB"); err != nil {
 		return err
 	}
-	sourceURL, err := r.stack.Postgres.CreateDatabase(ctx, "source")
-	if err != nil {
+	if r.sourceURL, err = r.stack.Postgres.CreateDatabase(ctx, "source"); err != nil {
 		return err
 	}
-	for _, script := range []string{strings.ReplaceAll(ordersSQL, ":rows", strconv.Itoa(rows)), "vacuum (freeze, analyze) orders", "checkpoint"} {
-		if err := devstack.Exec(ctx, sourceURL, script); err != nil {
+	var scripts []string
+	for _, t := range needed {
+		scripts = append(scripts, t.script(*rows))
+	}
+	for _, script := range append(scripts, viewsSQL, "vacuum (freeze, analyze)", "checkpoint") {
+		if err := devstack.Exec(ctx, r.sourceURL, script); err != nil {
 			return err
 		}
 	}
-	configPath := filepath.Join(r.stack.Redis.Dir, "spillway.yaml")
-	if err := os.WriteFile(configPath, configText, 0o600); err != nil {
+	r.configPath = filepath.Join(r.stack.Redis.Dir, "spillway.yaml")
+	if err := os.WriteFile(r.configPath, []byte(configYAML(needed)), 0o600); err != nil {
 		return err
 	}
-	r.env = r.stack.Env(r.stack.Postgres.URL("postgres"), sourceURL, configPath)
-
-	if _, err := r.spillway(ctx, "migrate"); err != nil {
-		return err
-	}
-	key, err := r.createTenant(ctx, tenant, "default")
-	if err != nil {
-		return err
-	}
-	if r.api, err = devstack.StartProgram(ctx, "api", r.env); err != nil {
-		return err
-	}
-	r.client = client.New(r.api.URL(), key)
-	return nil
+	r.deployment, err = r.deploy(ctx)
+	return err
 }
 
-func (r *rig) spillway(ctx context.Context, args ...string) (string, error) {
+func (r *rig) deploy(ctx context.Context) (*deployment, error) {
+	number := len(r.deployments)
+	controlURL, err := r.stack.Postgres.CreateDatabase(ctx, fmt.Sprint("control_", number))
+	if err != nil {
+		return nil, err
+	}
+	d := &deployment{env: r.stack.Env(controlURL, r.sourceURL, r.configPath)}
+	d.env["SPILLWAY_REDIS_URL"] = fmt.Sprint(strings.TrimSuffix(r.stack.Redis.URL(), "0"), number)
+	r.deployments = append(r.deployments, d)
+	if _, err := d.spillway(ctx, "migrate"); err != nil {
+		return nil, err
+	}
+	key, err := d.createTenant(ctx, tenant, "default")
+	if err != nil {
+		return nil, err
+	}
+	if d.api, err = devstack.StartProgram(ctx, "api", d.env); err != nil {
+		return nil, err
+	}
+	d.client = client.New(d.api.URL(), key)
+	return d, d.restartWorker(ctx)
+}
+
+func (d *deployment) spillway(ctx context.Context, args ...string) (string, error) {
 	cmd := exec.CommandContext(ctx, "spillway", args...)
-	cmd.Env = devstack.Environ(r.env)
+	cmd.Env = devstack.Environ(d.env)
 	out, err := cmd.Output()
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", cmd, err)
@@ -80,36 +96,50 @@ func (r *rig) spillway(ctx context.Context, args ...string) (string, error) {
 	return strings.TrimSpace(string(out)), nil
 }
 
-func (r *rig) createTenant(ctx context.Context, id, plan string) (key string, err error) {
-	if _, err := r.spillway(ctx, "tenant", "create", id, "--plan", plan); err != nil {
+func (d *deployment) createTenant(ctx context.Context, id, plan string) (key string, err error) {
+	if _, err := d.spillway(ctx, "tenant", "create", id, "--plan", plan); err != nil {
 		return "", err
 	}
-	return r.spillway(ctx, "key", "create", id)
-}
-
-// findMinioClient does not take Midnight Commander, which is also called mc.
-func findMinioClient(ctx context.Context) string {
-	version, err := exec.CommandContext(ctx, "mc", "--version").Output()
-	if err != nil || !bytes.Contains(version, []byte("MinIO")) {
-		return ""
-	}
-	return "mc"
+	return d.spillway(ctx, "key", "create", id)
 }
 
 // restartWorker makes its peak memory that of one case.
-func (r *rig) restartWorker(ctx context.Context) (err error) {
-	if r.worker != nil {
-		r.worker.Close()
+func (d *deployment) restartWorker(ctx context.Context) (err error) {
+	if d.worker != nil {
+		d.worker.Close()
 	}
-	r.worker, err = devstack.StartProgram(ctx, "worker", r.env)
+	d.worker, err = devstack.StartProgram(ctx, "worker", d.env)
+	return err
+}
+
+func (d *deployment) close() {
+	for _, program := range []*devstack.Program{d.worker, d.api} {
+		if program != nil {
+			program.Close()
+		}
+	}
+	d.worker, d.api = nil, nil
+}
+
+func run(ctx context.Context, c *client.Client, request wire.Request) (*wire.Report, error) {
+	report, err := c.Submit(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	return c.Wait(ctx, report.ID)
+}
+
+func (r *rig) emptyBucket(ctx context.Context) error {
+	keys, _, err := r.stack.S3.Contents(ctx, "")
+	for _, key := range keys {
+		err = errors.Join(err, r.stack.S3.Client.RemoveObject(ctx, devstack.Bucket, key, minio.RemoveObjectOptions{}))
+	}
 	return err
 }
 
 func (r *rig) close() {
-	for _, program := range []*devstack.Program{r.worker, r.api} {
-		if program != nil {
-			program.Close()
-		}
+	for _, d := range r.deployments {
+		d.close()
 	}
 	if r.stack != nil {
 		r.stack.Close()

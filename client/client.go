@@ -43,17 +43,35 @@ func (c *Client) Submit(ctx context.Context, request wire.Request) (*wire.Report
 	if err != nil {
 		return nil, err
 	}
-	return c.call(ctx, http.MethodPost, "/api/reports", http.Header{"Content-Type": {"application/json"}}, body)
+	return call[wire.Report](ctx, c, http.MethodPost, "/api/reports", http.Header{"Content-Type": {"application/json"}}, body)
 }
 
 // Get gives the report as it stands, with a fresh link if it has succeeded.
 func (c *Client) Get(ctx context.Context, id string) (*wire.Report, error) {
-	return c.call(ctx, http.MethodGet, reportPath(id), http.Header{}, nil)
+	return call[wire.Report](ctx, c, http.MethodGet, reportPath(id), http.Header{}, nil)
+}
+
+// ListOptions selects a page of reports. Its zero value is the newest of any status.
+type ListOptions struct {
+	Status wire.Status
+	// Cursor is the NextCursor of the page before.
+	Cursor string
+}
+
+// List gives one page of reports, newest first and without links.
+func (c *Client) List(ctx context.Context, options ListOptions) (*wire.ReportList, error) {
+	query := url.Values{}
+	for name, value := range map[string]string{"status": string(options.Status), "cursor": options.Cursor} {
+		if value != "" {
+			query.Set(name, value)
+		}
+	}
+	return call[wire.ReportList](ctx, c, http.MethodGet, "/api/reports?"+query.Encode(), http.Header{}, nil)
 }
 
 // Cancel stops a report. One that has finished is unchanged.
 func (c *Client) Cancel(ctx context.Context, id string) (*wire.Report, error) {
-	return c.call(ctx, http.MethodPost, reportPath(id)+"/cancel", http.Header{}, nil)
+	return call[wire.Report](ctx, c, http.MethodPost, reportPath(id)+"/cancel", http.Header{}, nil)
 }
 
 // Wait long-polls until the report has finished or ctx ends, and obeys each Retry-After on the way.
@@ -61,7 +79,7 @@ func (c *Client) Cancel(ctx context.Context, id string) (*wire.Report, error) {
 func (c *Client) Wait(ctx context.Context, id string) (*wire.Report, error) {
 	for {
 		started := time.Now()
-		report, err := c.call(ctx, http.MethodGet, reportPath(id), http.Header{"Prefer": {"wait=30"}}, nil)
+		report, err := call[wire.Report](ctx, c, http.MethodGet, reportPath(id), http.Header{"Prefer": {"wait=30"}}, nil)
 		pause := time.Second - time.Since(started) // for a proxy that drops the preference
 		if problem, ok := errors.AsType[*wire.Problem](err); ok && problem.RetryAfter > 0 {
 			pause = time.Duration(problem.RetryAfter) * time.Second
@@ -91,7 +109,7 @@ func unlessSucceeded(report *wire.Report) error {
 
 func reportPath(id string) string { return "/api/reports/" + url.PathEscape(id) }
 
-func (c *Client) call(ctx context.Context, method, path string, header http.Header, body []byte) (*wire.Report, error) {
+func call[Answer any](ctx context.Context, c *Client, method, path string, header http.Header, body []byte) (*Answer, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, method, c.baseURL+path, bytes.NewReader(body))
@@ -117,9 +135,9 @@ func (c *Client) call(ctx context.Context, method, path string, header http.Head
 		}
 		return nil, &problem
 	}
-	var report wire.Report
-	if err := json.Unmarshal(answer, &report); err != nil {
+	var decoded Answer
+	if err := json.Unmarshal(answer, &decoded); err != nil {
 		return nil, fmt.Errorf("%s %s: %w", method, path, err)
 	}
-	return &report, nil
+	return &decoded, nil
 }

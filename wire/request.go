@@ -15,10 +15,10 @@ type Request struct {
 	TimeField   string            `json:"time_field,omitempty" doc:"The column that the range applies to."`
 	Columns     []string          `json:"columns,omitempty" doc:"The file's columns, in order. All by default."`
 	Filters     []Filter          `json:"filters,omitempty" doc:"Conditions that must all hold."`
-	Format      string            `json:"format,omitempty" doc:"csv, the default."`
-	Compression string            `json:"compression,omitempty" doc:"none (the default), gzip or zstd."`
+	Format      string            `json:"format,omitempty" doc:"csv (the default), jsonl, parquet or xlsx."`
+	Compression string            `json:"compression,omitempty" doc:"none (the default), gzip or zstd. Only for csv and jsonl."`
 	CSV         *CSVOptions       `json:"csv,omitempty"`
-	Headers     string            `json:"headers,omitempty" doc:"What the header row shows: names (the default) or labels."`
+	Headers     string            `json:"headers,omitempty" doc:"What the file calls its columns: names, or labels (the default for xlsx)."`
 	Name        string            `json:"name,omitempty" doc:"The file's name, without its extension."`
 	Metadata    map[string]string `json:"metadata,omitempty" doc:"Up to 20 strings of your own, echoed in the report."`
 }

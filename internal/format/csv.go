@@ -3,8 +3,6 @@ package format
 import (
 	"bytes"
 	"encoding/binary"
-	"fmt"
-	"io"
 
 	"github.com/spillway-reports/spillway/internal/catalog"
 	"github.com/spillway-reports/spillway/internal/pgvalue"
@@ -14,22 +12,17 @@ import (
 // CSVDelimiters occur in no number or time, so only text ever needs quotes.
 var CSVDelimiters = []string{",", ";", "\t", "|"}
 
-// flushBytes is small enough that the bytes are still in the CPU's cache when they are hashed.
-const flushBytes = 64 << 10
-
 type csvEncoder struct {
-	out       io.Writer
-	buffer    []byte
-	columns   []*catalog.Column
+	*output
 	appenders []pgvalue.Appender
 	delimiter byte
 	// special marks the bytes that call for quotes, and formula those that start one in a spreadsheet.
 	special, formula [256]bool
 }
 
-func newCSV(out io.Writer, s *spec.Spec) Encoder {
+func newCSV(out *output, s *spec.Spec) (encoder, error) {
 	options := s.Request.CSV
-	e := &csvEncoder{out: out, columns: s.Columns, delimiter: options.Delimiter[0]}
+	e := &csvEncoder{output: out, delimiter: options.Delimiter[0]}
 	for _, b := range []byte{e.delimiter, '"', '\r', '\n'} {
 		e.special[b] = true
 	}
@@ -41,14 +34,14 @@ func newCSV(out io.Writer, s *spec.Spec) Encoder {
 	}
 
 	if options.BOM {
-		e.buffer = append(e.buffer, "\uFEFF"...)
+		e.block = append(e.block, "\uFEFF"...)
 	}
-	for _, header := range headers(s) {
-		e.buffer, _ = e.appendText(e.buffer, []byte(header))
-		e.buffer = append(e.buffer, e.delimiter)
+	for _, column := range s.Columns {
+		e.block, _ = e.appendText(e.block, []byte(Header(s, column)))
+		e.block = append(e.block, e.delimiter)
 	}
-	e.buffer[len(e.buffer)-1] = '\n'
-	return e
+	e.block[len(e.block)-1] = '\n'
+	return e, nil
 }
 
 func (e *csvEncoder) appenderFor(t catalog.Type, s *spec.Spec) pgvalue.Appender {
@@ -62,32 +55,20 @@ func (e *csvEncoder) appenderFor(t catalog.Type, s *spec.Spec) pgvalue.Appender 
 	}
 }
 
-func (e *csvEncoder) WriteRow(values [][]byte) error {
-	buffer := e.buffer
+func (e *csvEncoder) writeRow(values [][]byte) (err error) {
+	block := e.block
 	for i, appendValue := range e.appenders {
 		if value := values[i]; value != nil {
-			var err error
-			if buffer, err = appendValue(buffer, value); err != nil {
-				return fmt.Errorf("column %s: %w", e.columns[i].Name, err)
+			if block, err = appendValue(block, value); err != nil {
+				return &columnError{i, err}
 			}
 		} else if len(e.appenders) == 1 { // readers skip a blank line
-			buffer = append(buffer, `""`...)
+			block = append(block, `""`...)
 		}
-		buffer = append(buffer, e.delimiter)
+		block = append(block, e.delimiter)
 	}
-	buffer[len(buffer)-1] = '\n'
-	if e.buffer = buffer; len(buffer) < flushBytes {
-		return nil
-	}
-	return e.flush()
-}
-
-func (e *csvEncoder) Close() error { return e.flush() }
-
-func (e *csvEncoder) flush() error {
-	_, err := e.out.Write(e.buffer)
-	e.buffer = e.buffer[:0]
-	return err
+	block[len(block)-1] = '\n'
+	return e.endRow(block)
 }
 
 func (e *csvEncoder) appendText(dst, value []byte) ([]byte, error) {
@@ -113,7 +94,7 @@ func (e *csvEncoder) appendField(dst []byte, prefix string, value []byte) []byte
 
 func (e *csvEncoder) needsQuotes(value []byte) bool {
 	// Alone on a line, spaces are skipped as blank by some readers, and \. ends the input of COPY.
-	if len(value) == 0 || len(e.columns) == 1 && (len(bytes.Trim(value, " \t")) == 0 || string(value) == `\.`) {
+	if len(value) == 0 || len(e.appenders) == 1 && (len(bytes.Trim(value, " \t")) == 0 || string(value) == `\.`) {
 		return true
 	}
 	for ; len(value) >= 8; value = value[8:] {
@@ -128,11 +109,4 @@ func (e *csvEncoder) needsQuotes(value []byte) bool {
 		}
 	}
 	return false
-}
-
-// hasByte is not zero if any of the eight bytes of word is b.
-func hasByte(word uint64, b byte) uint64 {
-	const lowBits, highBits = 0x0101010101010101, 0x8080808080808080
-	word ^= lowBits * uint64(b)
-	return (word - lowBits) &^ word & highBits
 }

@@ -5,36 +5,49 @@ import (
 	"io"
 	"slices"
 
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
-
+	"github.com/spillway-reports/spillway/internal/catalog"
 	"github.com/spillway-reports/spillway/internal/spec"
 )
 
-// Encoder writes one file, in memory that does not grow with the number of rows.
-type Encoder interface {
-	// WriteRow takes one binary value for each of the Spec's columns, nil for NULL, and keeps none of them.
-	WriteRow(values [][]byte) error
-	// Close ends the file, and does not close the writer under it. An abandoned Encoder needs no Close.
-	Close() error
+// encoder writes one file to an output, in memory that does not grow with the number of rows.
+type encoder interface {
+	// writeRow fails with a *columnError for a value that the format cannot hold.
+	writeRow(values [][]byte) error
+	finish() error
 }
 
-// kind is a row in the table of formats, or of compressions.
-type kind[Open any] struct {
-	name, extension, contentType string
-	open                         Open
+// Format is a row in the table of formats.
+type Format struct {
+	kind
+	// Compressible is false for a format that has compression inside it.
+	Compressible bool
+	// Keyed formats find a value by its header, so no two headers can be the same.
+	Keyed bool
+	// Headers is the default for that field of a request.
+	Headers string
+
+	open func(*output, *spec.Spec) (encoder, error)
 }
+
+type compression struct {
+	kind
+	compressors *pool[compressor]
+}
+
+type kind struct{ name, extension, contentType string }
 
 // The first row of each table is the default.
 var (
-	formats = []kind[func(io.Writer, *spec.Spec) Encoder]{
-		{"csv", ".csv", "text/csv; charset=utf-8", newCSV},
+	formats = []Format{
+		{kind: kind{"csv", ".csv", "text/csv; charset=utf-8"}, Compressible: true, Headers: "names", open: newCSV},
+		{kind: kind{"jsonl", ".jsonl", "application/x-ndjson"}, Compressible: true, Keyed: true, Headers: "names", open: newJSONL},
+		{kind: kind{"parquet", ".parquet", "application/vnd.apache.parquet"}, Keyed: true, Headers: "names", open: newParquet},
+		{kind: kind{"xlsx", ".xlsx", spreadsheetType + "sheet"}, Headers: "labels", open: newXLSX},
 	}
-	compressions = []kind[func(io.Writer) (io.WriteCloser, error)]{
-		{name: "none"},
-		{"gzip", ".gz", "application/gzip", func(w io.Writer) (io.WriteCloser, error) { return gzip.NewWriter(w), nil }},
-		// With a concurrency of one it starts no goroutine that could outlive an abandoned file.
-		{"zstd", ".zst", "application/zstd", func(w io.Writer) (io.WriteCloser, error) { return zstd.NewWriter(w, zstd.WithEncoderConcurrency(1)) }},
+	compressions = []compression{
+		{kind: kind{name: "none"}},
+		{kind{"gzip", ".gz", "application/gzip"}, gzipCompressors},
+		{kind{"zstd", ".zst", "application/zstd"}, zstdCompressors},
 	}
 )
 
@@ -44,62 +57,76 @@ func Names() []string { return names(formats) }
 // CompressionNames lists the compressions, the default first.
 func CompressionNames() []string { return names(compressions) }
 
+// Named panics for a name that is not among Names.
+func Named(name string) Format { return named(formats, name) }
+
 // Extension ends the name of the Spec's file, as in ".csv.gz".
 func Extension(s *spec.Spec) string {
-	return named(formats, s.Request.Format).extension + named(compressions, s.Request.Compression).extension
+	return Named(s.Request.Format).extension + named(compressions, s.Request.Compression).extension
 }
 
 // ContentType is the media type of the bytes as stored.
 func ContentType(s *spec.Spec) string {
-	if compression := named(compressions, s.Request.Compression); compression.open != nil {
+	if compression := named(compressions, s.Request.Compression); compression.compressors != nil {
 		return compression.contentType
 	}
-	return named(formats, s.Request.Format).contentType
+	return Named(s.Request.Format).contentType
 }
 
-// NewEncoder starts the file that s asks for.
-func NewEncoder(w io.Writer, s *spec.Spec) (Encoder, error) {
-	open, compress := named(formats, s.Request.Format).open, named(compressions, s.Request.Compression).open
-	if compress == nil {
-		return open(w, s), nil
+// Header is what the file calls a column.
+func Header(s *spec.Spec, column *catalog.Column) string {
+	if s.Request.Headers == "labels" {
+		return column.Label
 	}
-	compressor, err := compress(w)
-	if err != nil {
-		return nil, err
+	return column.Name
+}
+
+// File is one report being written. It is not safe for concurrent use.
+type File struct {
+	spec    *spec.Spec
+	out     *output
+	encoder encoder
+	rows    int64
+}
+
+// New starts the file that s asks for. Until Close, w may be called from another goroutine, one call at a time.
+func New(w io.Writer, s *spec.Spec) (f *File, err error) {
+	f = &File{spec: s, out: newOutput(w)}
+	if compressors := named(compressions, s.Request.Compression).compressors; compressors != nil {
+		f.out.compress(compressors)
 	}
-	return compressed{open(compressor, s), compressor}, nil
-}
-
-type compressed struct {
-	Encoder
-	compressor io.Closer
-}
-
-func (c compressed) Close() error {
-	if err := c.Encoder.Close(); err != nil {
-		return err
+	if f.encoder, err = Named(s.Request.Format).open(f.out, s); err != nil {
+		f.Close()
+		return nil, f.explain(err)
 	}
-	return c.compressor.Close()
+	return f, nil
 }
 
-func headers(s *spec.Spec) []string {
-	texts := make([]string, len(s.Columns))
-	for i, column := range s.Columns {
-		if texts[i] = column.Name; s.Request.Headers == "labels" {
-			texts[i] = column.Label
-		}
+// WriteRow takes one binary value for each of the Spec's columns, nil for NULL, and keeps none of them.
+func (f *File) WriteRow(values [][]byte) error {
+	f.rows++
+	if err := f.encoder.writeRow(values); err != nil {
+		return f.explain(err)
 	}
-	return texts
+	return nil
 }
 
-func names[Open any](table []kind[Open]) []string {
+// Finish writes the rest of the file. Only a nil error means that it is whole.
+func (f *File) Finish() error { return f.explain(f.encoder.finish()) }
+
+// Close must be called, whether or not the file was finished. It does not close the writer.
+func (f *File) Close() { f.out.close() }
+
+func (k kind) key() string { return k.name }
+
+func names[Row interface{ key() string }](table []Row) []string {
 	all := make([]string, len(table))
 	for i, row := range table {
-		all[i] = row.name
+		all[i] = row.key()
 	}
 	return all
 }
 
-func named[Open any](table []kind[Open], name string) kind[Open] {
-	return table[slices.IndexFunc(table, func(row kind[Open]) bool { return row.name == name })]
+func named[Row interface{ key() string }](table []Row, name string) Row {
+	return table[slices.IndexFunc(table, func(row Row) bool { return row.key() == name })]
 }

@@ -1,4 +1,4 @@
-// Package pgvalue turns PostgreSQL's binary values into the text that reports hold, without allocating.
+// Package pgvalue turns PostgreSQL's binary values into the text and numbers that reports hold, without allocating.
 package pgvalue
 
 import (
@@ -12,8 +12,12 @@ import (
 	"github.com/spillway-reports/spillway/internal/catalog"
 )
 
-// ErrMalformed is a value that PostgreSQL would not have sent for its type.
-var ErrMalformed = errors.New("malformed binary value")
+var (
+	// ErrMalformed is a value that PostgreSQL would not have sent for its type.
+	ErrMalformed = errors.New("malformed binary value")
+	// ErrRange is a sound value that the Go type asked for cannot hold exactly.
+	ErrRange = errors.New("value out of range")
+)
 
 // Appender adds the text of a value, which must not be NULL, to dst. It may keep state
 // between calls, so each column of each report needs its own.
@@ -34,10 +38,8 @@ func NewAppender(t catalog.Type, zone *time.Location) Appender {
 		return appendUUID
 	case catalog.Date:
 		return new(calendar).appendDate
-	case catalog.Timestamp:
-		return wallCalendar().appendTimestamp
-	case catalog.Timestamptz:
-		return (&zonedCalendar{zone: zone}).appendTimestamp
+	case catalog.Timestamp, catalog.Timestamptz:
+		return newCalendar(t, zone).appendTimestamp
 	default:
 		return appendText
 	}
@@ -46,15 +48,8 @@ func NewAppender(t catalog.Type, zone *time.Location) Appender {
 func appendText(dst, value []byte) ([]byte, error) { return append(dst, value...), nil }
 
 func appendInteger(dst, value []byte) ([]byte, error) {
-	switch len(value) {
-	case 8:
-		return strconv.AppendInt(dst, int64(binary.BigEndian.Uint64(value)), 10), nil
-	case 4:
-		return strconv.AppendInt(dst, int64(int32(binary.BigEndian.Uint32(value))), 10), nil
-	case 2:
-		return strconv.AppendInt(dst, int64(int16(binary.BigEndian.Uint16(value))), 10), nil
-	}
-	return dst, ErrMalformed
+	n, err := Int(value)
+	return strconv.AppendInt(dst, n, 10), err
 }
 
 // appendFloat writes the fewest digits that read back exactly, with an exponent where PostgreSQL has one.
@@ -81,10 +76,8 @@ func appendFloat(dst, value []byte) ([]byte, error) {
 }
 
 func appendBoolean(dst, value []byte) ([]byte, error) {
-	if len(value) != 1 {
-		return dst, ErrMalformed
-	}
-	return strconv.AppendBool(dst, value[0] != 0), nil
+	truth, err := Bool(value)
+	return strconv.AppendBool(dst, truth), err
 }
 
 func appendUUID(dst, value []byte) ([]byte, error) {

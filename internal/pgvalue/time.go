@@ -2,14 +2,18 @@ package pgvalue
 
 import (
 	"encoding/binary"
+	"errors"
 	"math"
 	"time"
+
+	"github.com/spillway-reports/spillway/internal/catalog"
 )
 
 // Dates count days, and timestamps microseconds, from the start of the year 2000.
 const (
 	epochUnixSeconds = 946_684_800
 	secondsPerDay    = 24 * 60 * 60
+	epochUnixDays    = epochUnixSeconds / secondsPerDay
 	microsPerSecond  = 1_000_000
 )
 
@@ -63,22 +67,59 @@ type zonedCalendar struct {
 	suffix      []byte
 }
 
-// wallCalendar writes timestamps as they are stored: its offset is none, and holds for ever.
-func wallCalendar() *zonedCalendar { return &zonedCalendar{from: math.MinInt64, until: math.MaxInt64} }
+// newCalendar is for a timestamp or a timestamptz.
+func newCalendar(t catalog.Type, zone *time.Location) *zonedCalendar {
+	if t == catalog.Timestamptz {
+		return &zonedCalendar{zone: zone}
+	}
+	// A timestamp is written as it is stored: its offset is none, and holds for ever.
+	return &zonedCalendar{from: math.MinInt64, until: math.MaxInt64}
+}
 
-func (z *zonedCalendar) appendTimestamp(dst, value []byte) ([]byte, error) {
+// local gives ErrRange for an infinite time.
+func (z *zonedCalendar) local(value []byte) (seconds int64, fraction uint32, err error) {
 	if len(value) != 8 {
-		return dst, ErrMalformed
+		return 0, 0, ErrMalformed
 	}
 	micros := int64(binary.BigEndian.Uint64(value))
 	if micros == math.MaxInt64 || micros == math.MinInt64 {
-		return appendInfinity(dst, micros < 0), nil
+		return micros, 0, ErrRange
 	}
-	seconds, fraction := divideDown(micros, microsPerSecond)
-	if seconds < z.from || seconds >= z.until {
+	if seconds, fraction = divideDown(micros, microsPerSecond); seconds < z.from || seconds >= z.until {
 		z.lookUpOffset(seconds)
 	}
-	return append(z.appendClock(dst, seconds+z.offset, fraction), z.suffix...), nil
+	return seconds + z.offset, fraction, nil
+}
+
+func (z *zonedCalendar) appendTimestamp(dst, value []byte) ([]byte, error) {
+	switch seconds, fraction, err := z.local(value); {
+	case err == nil:
+		return append(z.appendClock(dst, seconds, fraction), z.suffix...), nil
+	case errors.Is(err, ErrRange):
+		return appendInfinity(dst, seconds < 0), nil
+	default:
+		return dst, err
+	}
+}
+
+// WallClock gives the day, counted from 1970, and the time in it that a value's text would show.
+// An infinite value gives an error, or a day that no calendar has.
+type WallClock func(value []byte) (unixDay, micros int64, err error)
+
+// NewWallClock is for a date or either type of timestamp. Like an Appender, it keeps state.
+func NewWallClock(t catalog.Type, zone *time.Location) WallClock {
+	if t == catalog.Date {
+		return func(value []byte) (int64, int64, error) {
+			day, err := UnixDay(value)
+			return int64(day), 0, err
+		}
+	}
+	z := newCalendar(t, zone)
+	return func(value []byte) (int64, int64, error) {
+		seconds, fraction, err := z.local(value)
+		day, clock := divideDown(seconds, secondsPerDay)
+		return day + epochUnixDays, int64(clock)*microsPerSecond + int64(fraction), err
+	}
 }
 
 func (z *zonedCalendar) lookUpOffset(seconds int64) {

@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/spillway-reports/spillway/internal/catalog"
 	"github.com/spillway-reports/spillway/internal/spec"
 	"github.com/spillway-reports/spillway/wire"
 )
@@ -26,6 +27,8 @@ type Job struct {
 	Timeout time.Duration
 	// MaxRows also counts the rows that a pattern then leaves out.
 	MaxRows int64
+	// Helpers bounds the server's parallel processes. The query runs without them if they are taken.
+	Helpers int
 }
 
 // Sink receives a report's rows.
@@ -43,6 +46,8 @@ type Outlook struct {
 	EstimatedRows int64
 	// Cost is the planner's.
 	Cost float64
+	// Columns are the Spec's, with each decimal's precision and scale where the source bounds them.
+	Columns []*catalog.Column
 }
 
 // Read gives every row of the report to sink, in order. Only a nil error means that they were all
@@ -66,6 +71,9 @@ func (s *Source) Read(ctx context.Context, job Job, sink Sink) error {
 	if budget := job.Spec.Dataset.MaxCost; outlook.Cost > budget {
 		return failure(fmt.Errorf("the planner's cost is %.3g, and max_cost is %.3g", outlook.Cost, budget),
 			wire.CodeTooExpensive, "The report would cost the database more than its max_cost. Ask for a shorter range.")
+	}
+	for _, column := range job.Spec.Columns {
+		outlook.Columns = append(outlook.Columns, withDigits(column, tx.columns[column].source))
 	}
 	if err := sink.Begin(outlook); err != nil {
 		return err

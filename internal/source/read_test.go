@@ -45,7 +45,7 @@ func (f *fixture) declare(dataset string, setting ...string) *fixture {
 
 func (f *fixture) check() error { return f.source.Check(f.t.Context(), f.catalog.Datasets[0]) }
 
-type sink struct{ format.Encoder }
+type sink struct{ *format.File }
 
 func (sink) Begin(source.Outlook) error { return nil }
 
@@ -56,12 +56,13 @@ func (f *fixture) read(tenant, fields string) (string, error) {
 		return "", err
 	}
 	var file strings.Builder
-	encoder, err := format.NewEncoder(&file, s)
+	encoder, err := format.New(&file, s)
 	if err != nil {
 		return "", err
 	}
+	defer encoder.Close()
 	job := source.Job{ReportID: "rep_test", Attempt: 1, Tenant: tenant, Spec: s, Timeout: testenv.Patience, MaxRows: f.maxRows}
-	err = errors.Join(f.source.Read(f.t.Context(), job, sink{encoder}), encoder.Close())
+	err = errors.Join(f.source.Read(f.t.Context(), job, sink{encoder}), encoder.Finish())
 	return strings.Join(strings.Split(strings.TrimSuffix(file.String(), "\n"), "\n")[1:], " | "), err
 }
 

@@ -28,7 +28,9 @@ const (
 const beginSQL = "begin isolation level read committed, read only"
 
 // Each setting lasts only for the transaction, so none leaks to the connection's next user.
-// They fix the text forms of values, keep a report to one process, and end it if its worker is gone.
+// They fix the text forms of values, bound a report's processes, and end it if its worker is gone.
+// The server holds max_parallel_workers against all parallel queries, so it bounds every report's helpers together.
+// A parallel hash join could fill the small /dev/shm of a container.
 const settingsSQL = `select
 	set_config('application_name', $1, true),
 	set_config('statement_timeout', $2, true),
@@ -37,7 +39,9 @@ const settingsSQL = `select
 	set_config('tcp_user_timeout', '60s', true),
 	set_config('row_security', $3, true),
 	set_config('jit', 'off', true),
-	set_config('max_parallel_workers_per_gather', '0', true),
+	set_config('max_parallel_workers', least(current_setting('max_parallel_workers')::int, $4::int)::text, true),
+	set_config('max_parallel_workers_per_gather', least(current_setting('max_parallel_workers_per_gather')::int, $4::int)::text, true),
+	set_config('enable_parallel_hash', 'off', true),
 	set_config('TimeZone', 'UTC', true),
 	set_config('DateStyle', 'ISO', true),
 	set_config('IntervalStyle', 'postgres', true),
@@ -78,7 +82,7 @@ func (tx *transaction) prepare(ctx context.Context, job Job, tenantSetting strin
 	var batch pgconn.Batch
 	add(&batch, beginSQL)
 	// With row_security off, a policy gives an error where it would have hidden rows.
-	add(&batch, settingsSQL, job.Label(), timeout, strconv.FormatBool(tenantSetting != ""))
+	add(&batch, settingsSQL, job.Label(), timeout, strconv.FormatBool(tenantSetting != ""), strconv.Itoa(job.Helpers))
 	if tenantSetting != "" {
 		add(&batch, "select set_config($1, $2, true)", tenantSetting, job.Tenant)
 	}

@@ -124,6 +124,22 @@ func convertDecimal(expression string, t Type, column *catalog.Column) (string, 
 	}
 }
 
+// withDigits gives a decimal that declares no precision the least that holds every value of type t.
+func withDigits(column *catalog.Column, t Type) *catalog.Column {
+	precision, scale, bounded := t.Digits()
+	if column.Type != catalog.Decimal || column.Precision != nil || !bounded {
+		return column
+	}
+	described, whole := *column, max(precision-scale, 0)
+	if column.Scale == nil {
+		described.Scale = new(max(scale, 0))
+	} else if *column.Scale < scale { // rounding can carry
+		whole++
+	}
+	described.Precision = new(whole + *described.Scale)
+	return &described
+}
+
 func (t Type) isKnown() bool {
 	_, ok := builtinTypes.TypeForOID(t.OID)
 	return ok || t.is(moneyOID)

@@ -8,9 +8,7 @@ import (
 	"unicode"
 
 	"github.com/spillway-reports/spillway/internal/catalog"
-	"github.com/spillway-reports/spillway/internal/format"
 	"github.com/spillway-reports/spillway/internal/spec"
-	"github.com/spillway-reports/spillway/wire"
 )
 
 // MaxBodyBytes is the size of the largest request. Whoever reads the body enforces it.
@@ -60,7 +58,7 @@ func Request(body []byte, datasets *catalog.Catalog) (*spec.Spec, error) {
 		r.readColumns(fields["columns"])
 		r.readFilters(fields["filters"])
 	}
-	r.readFormat(fields)
+	r.readFormat(root, fields)
 	r.readName(fields["name"])
 	r.readMetadata(fields["metadata"])
 	if err := r.err(); err != nil {
@@ -115,24 +113,6 @@ func (r *request) readColumns(n *node) {
 		}
 	}
 	r.Request.Columns = catalog.Names(r.Columns)
-}
-
-func (r *request) readFormat(fields map[string]*node) {
-	r.Request.Format, _ = keyword(&r.checker, fields["format"], format.Names()...)
-	r.Request.Compression, _ = keyword(&r.checker, fields["compression"], format.CompressionNames()...)
-	r.Request.Headers, _ = keyword(&r.checker, fields["headers"], "names", "labels")
-
-	csv := r.object(fields["csv"], "delimiter", "bom", "escape_formulas")
-	r.Request.CSV = &wire.CSVOptions{
-		Delimiter:      ",",
-		BOM:            r.boolean(csv["bom"], false),
-		EscapeFormulas: new(r.boolean(csv["escape_formulas"], true)),
-	}
-	if delimiter, ok := r.text(csv["delimiter"], maxValueLength); ok {
-		if r.Request.CSV.Delimiter = delimiter; !slices.Contains(format.CSVDelimiters, delimiter) {
-			r.fault(csv["delimiter"], "%s is not allowed here; use one of %q", quote(delimiter), format.CSVDelimiters)
-		}
-	}
 }
 
 func (r *request) readName(n *node) {

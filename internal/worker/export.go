@@ -4,13 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"runtime/debug"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/dustin/go-humanize"
 
 	"github.com/spillway-reports/spillway/internal/format"
 	"github.com/spillway-reports/spillway/internal/reports"
@@ -29,7 +26,10 @@ func (w *Worker) run(ctx context.Context, a *reports.Attempt, claimedAt time.Tim
 	ctx, cancel := context.WithTimeout(ctx, a.Plan.Timeout)
 	defer cancel()
 
-	job := source.Job{ReportID: a.ReportID, Attempt: int(a.Fence), Tenant: a.TenantID, Timeout: a.Plan.Timeout, MaxRows: a.Plan.MaxRows}
+	job := source.Job{
+		ReportID: a.ReportID, Attempt: int(a.Fence), Tenant: a.TenantID, Timeout: a.Plan.Timeout, MaxRows: a.Plan.MaxRows,
+		Helpers: w.Source.Capacity() - w.Slots.Size, // connections that no report can be waiting for
+	}
 	file := &file{maxBytes: a.Plan.MaxBytes, slot: slot}
 	defer w.running.add(job.Label(), stop)()
 	defer w.keepLease(a, claimedAt, file.progress, stop)()
@@ -77,15 +77,13 @@ func (w *Worker) export(ctx context.Context, a *reports.Attempt, job source.Job,
 	}
 	upload := w.Store.NewUpload(ctx, a.ObjectKey, format.ContentType(job.Spec))
 	defer upload.Close()
-	file.out = upload
-	if file.encoder, err = format.NewEncoder(file, job.Spec); err != nil {
-		return reports.Outcome{}, err
-	}
+	file.spec, file.out = *job.Spec, upload
+	defer file.close()
 
 	if err := w.Source.Read(ctx, job, file); err != nil {
 		return reports.Outcome{}, err
 	}
-	if err := file.encoder.Close(); err != nil {
+	if err := file.encoder.Finish(); err != nil {
 		return reports.Outcome{}, err
 	}
 	object, err := upload.Commit()
@@ -93,44 +91,4 @@ func (w *Worker) export(ctx context.Context, a *reports.Attempt, job source.Job,
 		return reports.Outcome{}, err
 	}
 	return reports.Outcome{Progress: file.progress(), SHA256: object.SHA256, SnapshotAt: file.outlook.Load().SnapshotAt}, nil
-}
-
-// file stands on both sides of the encoder, counting the rows that go in and the bytes that come out.
-type file struct {
-	encoder  format.Encoder
-	out      io.Writer
-	maxBytes int64
-	slot     *slot
-
-	rows, bytes atomic.Int64
-	outlook     atomic.Pointer[source.Outlook]
-}
-
-func (f *file) Begin(outlook source.Outlook) error {
-	if f.outlook.Store(&outlook); outlook.Cost > smallCost && !f.slot.becomeLong() {
-		return errLong
-	}
-	return nil
-}
-
-func (f *file) WriteRow(values [][]byte) error {
-	f.rows.Add(1)
-	return f.encoder.WriteRow(values)
-}
-
-func (f *file) Write(data []byte) (int, error) {
-	if f.bytes.Add(int64(len(data))) > f.maxBytes {
-		return 0, &wire.Failure{Code: wire.CodeTooLarge, Message: fmt.Sprintf(
-			"The file is larger than %s, the plan's max_bytes. Ask for a shorter range, fewer columns or compression.", humanize.IBytes(uint64(f.maxBytes)))}
-	}
-	return f.out.Write(data)
-}
-
-// progress may be called from any goroutine.
-func (f *file) progress() wire.Progress {
-	progress := wire.Progress{Rows: f.rows.Load(), Bytes: f.bytes.Load()}
-	if outlook := f.outlook.Load(); outlook != nil {
-		progress.EstimatedRows = &outlook.EstimatedRows
-	}
-	return progress
 }

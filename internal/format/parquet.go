@@ -1,0 +1,120 @@
+package format
+
+import (
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/compress"
+	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/schema"
+
+	"github.com/spillway-reports/spillway/internal/spec"
+)
+
+const (
+	// A row group stays in memory, compressed, until it is whole. The raw size bounds its reader's memory.
+	rowGroupBytes    = 12 << 20
+	rowGroupRawBytes = 128 << 20
+	// Each column has a page being filled, so they share one allowance.
+	allPagesBytes     = 2 << 20
+	smallestPageBytes = 4 << 10
+	largestPageBytes  = 256 << 10
+	// valueOverhead is what a value takes of a batch, beside its own bytes.
+	valueOverhead = 12
+)
+
+// parquetEncoder sorts rows into columns, a batch at a time, and the helper encodes and compresses them.
+// It keeps to the first version's pages and encodings, which every reader knows.
+type parquetEncoder struct {
+	out     *output
+	spec    *spec.Spec
+	batches [backlog]*parquetBatch
+
+	// Once there is a helper, only its jobs may use these.
+	writer   *file.Writer
+	group    file.BufferedRowGroupWriter
+	groupRaw int
+}
+
+func newParquet(out *output, s *spec.Spec) (encoder, error) {
+	e := &parquetEncoder{out: out, spec: s}
+	pageBytes := int64(min(max(allPagesBytes/len(s.Columns), smallestPageBytes), largestPageBytes))
+	properties := []parquet.WriterProperty{
+		parquet.WithCompression(compress.Codecs.Zstd), parquet.WithCompressionLevel(1),
+		parquet.WithDataPageSize(pageBytes), parquet.WithDictionaryPageSizeLimit(pageBytes / 8),
+	}
+	var fields schema.FieldList
+	for i, column := range e.batch().columns {
+		name := Header(s, s.Columns[i])
+		field, err := column.field(name)
+		if err != nil {
+			return nil, err
+		}
+		// Readers disagree on the bounds of floats, and those of text would hold whole values until the file ends.
+		bounded := field.PhysicalType() == parquet.Types.Int64 || field.PhysicalType() == parquet.Types.Int32
+		fields, properties = append(fields, field), append(properties, parquet.WithStatsFor(name, bounded))
+	}
+	root, err := schema.NewGroupNode("schema", parquet.Repetitions.Required, fields, -1)
+	if err != nil {
+		return nil, err
+	}
+	e.writer, err = file.NewParquetWriterWithError(&out.store, root, file.WithWriterProps(parquet.NewWriterProperties(properties...)))
+	return e, err
+}
+
+func (e *parquetEncoder) batch() *parquetBatch {
+	turn := e.out.helper.turn
+	if e.batches[turn] == nil {
+		e.batches[turn] = newParquetBatch(e.spec)
+	}
+	return e.batches[turn]
+}
+
+func (e *parquetEncoder) writeRow(values [][]byte) error {
+	batch := e.batch()
+	for i, column := range batch.columns {
+		if err := column.add(values[i]); err != nil {
+			return &columnError{i, err}
+		}
+		batch.bytes += valueOverhead + len(values[i])
+	}
+	if batch.bytes+len(batch.text) < 2*handedBlockBytes {
+		return nil
+	}
+	return e.out.helper.hand(batch.bytes, func() error { return e.writeBatch(batch) })
+}
+
+func (e *parquetEncoder) writeBatch(batch *parquetBatch) (err error) {
+	if e.group == nil {
+		if e.group, err = e.writer.AppendBufferedRowGroupChecked(); err != nil {
+			return err
+		}
+	}
+	for i, column := range batch.columns {
+		chunk, err := e.group.Column(i)
+		if err != nil {
+			return err
+		}
+		if err := column.moveTo(chunk); err != nil {
+			return err
+		}
+	}
+	e.groupRaw += batch.bytes
+	batch.bytes, batch.text = 0, batch.text[:0]
+	if e.group.TotalBytesWritten() < rowGroupBytes && e.groupRaw < rowGroupRawBytes {
+		return nil
+	}
+	full := e.group
+	e.group, e.groupRaw = nil, 0
+	return full.Close()
+}
+
+func (e *parquetEncoder) finish() error {
+	if err := e.out.helper.wait(); err != nil {
+		return err
+	}
+	if batch := e.batch(); batch.bytes > 0 {
+		if err := e.writeBatch(batch); err != nil {
+			return err
+		}
+	}
+	return e.writer.Close()
+}
