@@ -39,7 +39,7 @@ func (r *rig) countSmallReports(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var rates []float64
+	var rates, database, worker, store []float64
 	for range *pairs {
 		var made atomic.Int64
 		s, err := r.measure(func() error {
@@ -53,9 +53,11 @@ func (r *rig) countSmallReports(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		rates = append(rates, float64(made.Load())/s.wall)
+		n := float64(made.Load())
+		rates, database, worker, store = append(rates, n/s.wall), append(database, s.database/n), append(worker, s.worker/n), append(store, s.store/n)
 	}
-	fmt.Printf("many-small: %.0f reports a second, for %d tenants; the worker's peak is %.0f MB\n", median(rates), smallTenants, peakMegabytes(r.worker.PID()))
+	fmt.Printf("many-small: %.0f reports a second for %d tenants, in %.0f MB; CPU ms for each: database %.2f, worker %.2f, store %.2f\n",
+		median(rates), smallTenants, peakMegabytes(r.worker.PID()), 1000*median(database), 1000*median(worker), 1000*median(store))
 	return r.emptyBucket(ctx)
 }
 

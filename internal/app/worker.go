@@ -24,6 +24,7 @@ func RunWorker(ctx context.Context, settings config.Worker) error {
 	if settings.Concurrency < 1 || settings.SourcePoolSize < 1 || settings.SourcePoolSize > maxPoolSize {
 		return fmt.Errorf("SPILLWAY_WORKER_CONCURRENCY and SPILLWAY_SOURCE_POOL_SIZE must be from 1 to %d", maxPoolSize)
 	}
+	defer tuneCollector()()
 	c, err := openCore(settings.Server)
 	if err != nil {
 		return err
@@ -61,13 +62,13 @@ func RunWorker(ctx context.Context, settings config.Worker) error {
 		return err
 	}
 	checked.Store(true)
-	return work(ctx, settings, w, c.db.Ready)
+	return work(ctx, settings, w, c)
 }
 
 // probeKey is written and deleted to learn whether the store works.
 const probeKey = "spillway-probe"
 
-func work(ctx context.Context, settings config.Worker, w *worker.Worker, controlReady func(context.Context) error) error {
+func work(ctx context.Context, settings config.Worker, w *worker.Worker, c *core) error {
 	client, err := openRedis(settings.Server)
 	if err != nil {
 		return err
@@ -93,8 +94,8 @@ func work(ctx context.Context, settings config.Worker, w *worker.Worker, control
 
 	slog.Info("taking reports", "concurrency", w.Slots.Size)
 	consumer := queue.Consumer{
-		Redis: client, Concurrency: w.Slots.Size, LongConcurrency: w.Slots.LongSize, Handle: w.Handle,
-		Fit: func(ctx context.Context) bool { return w.Fit(ctx) && controlReady(ctx) == nil },
+		Queue: c.queue, Redis: client, Concurrency: w.Slots.Size, LongConcurrency: w.Slots.LongSize, Handle: w.Handle,
+		Fit: func(ctx context.Context) bool { return w.Fit(ctx) && c.db.Ready(ctx) == nil },
 	}
 	return consumer.Run(ctx)
 }

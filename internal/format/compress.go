@@ -13,7 +13,7 @@ import (
 const (
 	deflateLevel = 2
 	zstdLevel    = zstd.SpeedFastest
-	zstdWindow   = 2 << 20
+	zstdWindow   = 1 << 20
 )
 
 type compressor interface {
@@ -25,11 +25,13 @@ type compressor interface {
 var (
 	gzipCompressors    = newPool(func() compressor { return must(gzip.NewWriterLevel(nil, deflateLevel)) })
 	deflateCompressors = newPool(func() compressor { return must(flate.NewWriter(nil, deflateLevel)) })
-	zstdCompressors    = newPool(func() compressor {
-		return must(zstd.NewWriter(nil, zstd.WithEncoderLevel(zstdLevel), zstd.WithWindowSize(zstdWindow), zstd.WithEncoderConcurrency(1),
-			zstd.WithZeroFrames(true), zstd.WithAllLitEntropyCompression(true)))
-	})
+	zstdCompressors    = newPool(func() compressor { return newZstd(zstdWindow) })
 )
+
+func newZstd(window int) *zstd.Encoder {
+	return must(zstd.NewWriter(nil, zstd.WithEncoderLevel(zstdLevel), zstd.WithWindowSize(window), zstd.WithEncoderConcurrency(1),
+		zstd.WithZeroFrames(true), zstd.WithAllLitEntropyCompression(true)))
+}
 
 // must is for calls that fail only on a bad constant.
 func must[T any](value T, err error) T {

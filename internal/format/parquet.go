@@ -11,12 +11,12 @@ import (
 
 const (
 	// A row group stays in memory, compressed, until it is whole. The raw size bounds its reader's memory.
-	rowGroupBytes    = 12 << 20
+	rowGroupBytes    = 8 << 20
 	rowGroupRawBytes = 128 << 20
 	// Each column has a page being filled, so they share one allowance.
 	allPagesBytes     = 2 << 20
 	smallestPageBytes = 4 << 10
-	largestPageBytes  = 256 << 10
+	largestPageBytes  = 128 << 10
 	// valueOverhead is what a value takes of a batch, beside its own bytes.
 	valueOverhead = 12
 )
@@ -38,7 +38,7 @@ func newParquet(out *output, s *spec.Spec) (encoder, error) {
 	e := &parquetEncoder{out: out, spec: s}
 	pageBytes := int64(min(max(allPagesBytes/len(s.Columns), smallestPageBytes), largestPageBytes))
 	properties := []parquet.WriterProperty{
-		parquet.WithCompression(compress.Codecs.Zstd), parquet.WithCompressionLevel(1),
+		parquet.WithCompression(compress.Codecs.Zstd), 
 		parquet.WithDataPageSize(pageBytes), parquet.WithDictionaryPageSizeLimit(pageBytes / 8),
 	}
 	var fields schema.FieldList

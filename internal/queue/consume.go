@@ -16,11 +16,8 @@ import (
 )
 
 const (
-	// asynq polls. This costs an idle worker a few percent of a core, and a small report about 8 ms.
-	pollInterval     = 15 * time.Millisecond
-	longPollInterval = 200 * time.Millisecond
-	// After an error asynq polls again with no pause.
-	pauseAfterError = 500 * time.Millisecond
+	// The pacer does the waiting. asynq would take zero for its default of a second.
+	pollInterval = 100 * time.Microsecond
 
 	fitnessInterval = 250 * time.Millisecond
 	workerSeenKey   = "spillway:worker-seen"
@@ -31,6 +28,8 @@ var weights = map[tenants.Priority]int{tenants.High: 16, tenants.Normal: 4, tena
 
 // Consumer takes tasks for one worker.
 type Consumer struct {
+	// Queue must be running, for the Consumer to hear of new tasks.
+	Queue *Queue
 	// Redis must be a client of the Consumer's own.
 	Redis *redis.Client
 	// Concurrency and LongConcurrency are the tasks held at once, of reports not yet known to be long and of those that are.
@@ -44,7 +43,11 @@ type Consumer struct {
 
 // Run returns once ctx has ended and no more tasks will be taken.
 func (c *Consumer) Run(ctx context.Context) error {
-	c.Redis.AddHook(pacer{ctx})
+	usual, stopUsual := c.Queue.Watch(queuePrefix(false))
+	defer stopUsual()
+	long, stopLong := c.Queue.Watch(queuePrefix(true))
+	defer stopLong()
+	c.Redis.AddHook(&pacer{ctx, idler{announced: usual}, idler{announced: long}})
 	for ok := true; ok; ok = bulkhead.Sleep(ctx, fitnessInterval) {
 		if c.Fit(ctx) {
 			if err := c.takeWhileFit(ctx); err != nil {
@@ -57,7 +60,7 @@ func (c *Consumer) Run(ctx context.Context) error {
 
 func (c *Consumer) takeWhileFit(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
-	usual, long := c.server(false, c.Concurrency, pollInterval), c.server(true, c.LongConcurrency, longPollInterval)
+	usual, long := c.server(false, c.Concurrency), c.server(true, c.LongConcurrency)
 	defer func() {
 		cancel()
 		var stopping sync.WaitGroup
@@ -74,13 +77,13 @@ func (c *Consumer) takeWhileFit(ctx context.Context) error {
 	return nil
 }
 
-func (c *Consumer) server(long bool, concurrency int, poll time.Duration) *asynq.Server {
+func (c *Consumer) server(long bool, concurrency int) *asynq.Server {
 	queues := map[string]int{}
 	for priority, weight := range weights {
 		queues[queueName(priority, long)] = weight
 	}
 	return asynq.NewServerFromRedisClient(c.Redis, asynq.Config{
-		Concurrency: concurrency, Queues: queues, TaskCheckInterval: poll, ShutdownTimeout: 50 * time.Millisecond, Logger: asynqLog{},
+		Concurrency: concurrency, Queues: queues, TaskCheckInterval: pollInterval, ShutdownTimeout: 50 * time.Millisecond, Logger: asynqLog{},
 	})
 }
 
@@ -89,26 +92,6 @@ func (c *Consumer) handler(ctx context.Context, long bool) asynq.HandlerFunc {
 		c.Handle(ctx, string(task.Payload()), long)
 		return nil
 	}
-}
-
-// pacer slows a client down while Redis is failing.
-type pacer struct{ running context.Context }
-
-func (p pacer) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
-	return func(ctx context.Context, cmd redis.Cmder) error {
-		err := next(ctx, cmd)
-		isPoll := cmd.Name() == "evalsha" || cmd.Name() == "eval"
-		if isPoll && err != nil && !errors.Is(err, redis.Nil) && !redis.HasErrorPrefix(err, "NOSCRIPT") {
-			bulkhead.Sleep(p.running, pauseAfterError)
-		}
-		return err
-	}
-}
-
-func (pacer) DialHook(next redis.DialHook) redis.DialHook { return next }
-
-func (pacer) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
-	return next
 }
 
 // asynqLog drops warnings, which are about asynq's own retries and leases.

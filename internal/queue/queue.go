@@ -41,12 +41,17 @@ type Task struct {
 
 func (t Task) id() string { return t.ReportID + ":" + strconv.Itoa(int(t.Dispatch)) }
 
-func queueName(priority tenants.Priority, long bool) string {
+const longPrefix = "spillway-long-"
+
+// queuePrefix also names the announcement of a task in any of those queues.
+func queuePrefix(long bool) string {
 	if long {
-		return "spillway-long-" + string(priority)
+		return longPrefix
 	}
-	return "spillway-" + string(priority)
+	return "spillway-"
 }
+
+func queueName(priority tenants.Priority, long bool) string { return queuePrefix(long) + string(priority) }
 
 // redisKey follows asynq's layout. Its Inspector takes several round trips a task, and after a flush denies that a queue exists.
 func (t Task) redisKey(suffix string) string {
@@ -104,10 +109,10 @@ func (q *Queue) Send(t Task) {
 	q.post(func() error {
 		_, err := q.tasks.Enqueue(asynq.NewTask(taskType, []byte(t.ReportID)),
 			asynq.Queue(queueName(t.Priority, t.Long)), asynq.TaskID(t.id()), asynq.MaxRetry(0), asynq.Timeout(taskTimeout))
-		if errors.Is(err, asynq.ErrTaskIDConflict) {
-			return nil
+		if err != nil && !errors.Is(err, asynq.ErrTaskIDConflict) {
+			return err
 		}
-		return err
+		return q.publish(queuePrefix(t.Long))
 	})
 }
 

@@ -11,7 +11,11 @@ const wakeChannel = "spillway:changed"
 
 // Announce wakes the report's watchers in every process, unless the message is lost.
 func (q *Queue) Announce(reportID string) {
-	q.post(func() error { return q.redis.Publish(context.Background(), wakeChannel, reportID).Err() })
+	q.post(func() error { return q.publish(reportID) })
+}
+
+func (q *Queue) publish(subject string) error {
+	return q.redis.Publish(context.Background(), wakeChannel, subject).Err()
 }
 
 // Watch signals when the report may have changed, until stop is called. A watcher must also poll.
