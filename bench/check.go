@@ -28,7 +28,9 @@ func (d *digest) Write(data []byte) (int, error) {
 	return d.Hash.Write(data)
 }
 
-func (d *digest) String() string { return fmt.Sprintf("%d lines with the SHA-256 %x", d.lines, d.Sum(nil)) }
+func (d *digest) String() string {
+	return fmt.Sprintf("%d lines with the SHA-256 %x", d.lines, d.Sum(nil))
+}
 
 // expect has PostgreSQL itself write what reading the case's file must give.
 func (r *rig) expect(ctx context.Context, c benchCase) (*digest, error) {

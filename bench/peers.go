@@ -36,8 +36,10 @@ func (r *rig) peer(c benchCase) (name string, commands [][]string) {
 	case "zstd":
 		name, commands = "zstd", append(commands, []string{"zstd", "--quiet"})
 	case "parquet":
-		name, commands = "DuckDB", append(commands, []string{"duckdb", "-c",
-			`copy (from read_csv('/dev/stdin', header = true, delim = ',', quote = '"', escape = '"')) to '/dev/stdout' (format parquet, compression zstd)`})
+		name, commands = "DuckDB", append(commands, []string{
+			"duckdb", "-c",
+			`copy (from read_csv('/dev/stdin', header = true, delim = ',', quote = '"', escape = '"')) to '/dev/stdout' (format parquet, compression zstd)`,
+		})
 	case "xlsx":
 		name, commands[0] = "excelize", []string{r.self, "-excelize", sql}
 	}

@@ -25,10 +25,18 @@ var (
 	orders = &table{
 		name: "orders",
 		columns: []column{
-			{name: "id", kind: "integer"}, {name: "created_at", kind: "timestamptz"}, {name: "updated_at", kind: "timestamptz"},
-			{name: "customer_id", kind: "uuid"}, {name: "email", kind: "text"}, {name: "status", kind: "text"}, {name: "country", kind: "text"},
-			{name: "quantity", kind: "integer"}, {name: "total", kind: "decimal"}, {name: "tax", kind: "decimal"},
-			{name: "gift", kind: "boolean"}, {name: "note", kind: "text"},
+			{name: "id", kind: "integer"},
+			{name: "created_at", kind: "timestamptz"},
+			{name: "updated_at", kind: "timestamptz"},
+			{name: "customer_id", kind: "uuid"},
+			{name: "email", kind: "text"},
+			{name: "status", kind: "text"},
+			{name: "country", kind: "text"},
+			{name: "quantity", kind: "integer"},
+			{name: "total", kind: "decimal"},
+			{name: "tax", kind: "decimal"},
+			{name: "gift", kind: "boolean"},
+			{name: "note", kind: "text"},
 		},
 		script: func(rows int) string { return strings.ReplaceAll(ordersSQL, ":rows", strconv.Itoa(rows)) },
 	}
@@ -43,8 +51,10 @@ var (
 	wide   = generated("wide", 16, repeated(assorted, 98, "%s"))
 	sparse = generated("sparse", 3, repeated(assorted, 28, "case when random() < 0.05 then %s end"))
 	// Some 4 KB a row, with commas, quotes and accents.
-	texts = generated("texts", 64, []column{{"body", "text",
-		`(select string_agg(md5(g || '.' || n) || (array[' ', ', ', ' "so" ', ' café '])[1 + n % 4], '') from generate_series(1, 60 + g % 100) n)`}})
+	texts = generated("texts", 64, []column{{
+		"body", "text",
+		`(select string_agg(md5(g || '.' || n) || (array[' ', ', ', ' "so" ', ' café '])[1 + n % 4], '') from generate_series(1, 60 + g % 100) n)`,
+	}})
 )
 
 func repeated(kinds []column, count int, wrapping string) []column {
@@ -74,11 +84,12 @@ func generated(name string, fewer int, others []column) *table {
 
 // dataset is its entry in spillway.yaml.
 func (t *table) dataset(name, from string) string {
-	text := fmt.Sprintf("  %s:\n    %s\n    tenant_column: tenant_id\n    columns:\n", name, strings.ReplaceAll(from, "\n", "\n    "))
+	var text strings.Builder
+	text.WriteString(fmt.Sprintf("  %s:\n    %s\n    tenant_column: tenant_id\n    columns:\n", name, strings.ReplaceAll(from, "\n", "\n    ")))
 	for _, c := range t.columns {
-		text += fmt.Sprintf("      - {name: %s, type: %s}\n", c.name, c.kind)
+		text.WriteString(fmt.Sprintf("      - {name: %s, type: %s}\n", c.name, c.kind))
 	}
-	return text
+	return text.String()
 }
 
 const plansYAML = `plans:
@@ -97,11 +108,12 @@ const plansYAML = `plans:
 `
 
 func configYAML(loaded []*table) string {
-	text := plansYAML + "datasets:\n"
+	var text strings.Builder
+	text.WriteString(plansYAML + "datasets:\n")
 	for _, t := range loaded {
-		text += t.dataset(t.name, "table: "+t.name+"\ntime_column: created_at\nkey: id")
+		text.WriteString(t.dataset(t.name, "table: "+t.name+"\ntime_column: created_at\nkey: id"))
 	}
-	return text + orders.dataset("anyones", "table: anyones\ntime_column: created_at\nkey: id") +
+	return text.String() + orders.dataset("anyones", "table: anyones\ntime_column: created_at\nkey: id") +
 		orders.dataset("copies", "table: copies\ntime_column: none") + "      - {name: copy, type: integer}\n"
 }
 

@@ -19,6 +19,7 @@ func RunAPI(ctx context.Context, settings config.API) error {
 	if settings.UnauthenticatedPerMinute < 1 || settings.MaxConnections < 1 {
 		return errors.New("SPILLWAY_UNAUTHENTICATED_PER_MINUTE and SPILLWAY_MAX_CONNECTIONS must be at least 1")
 	}
+	defer apiCollector.apply()()
 	c, err := openCore(settings.Server)
 	if err != nil {
 		return err

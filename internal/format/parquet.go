@@ -38,7 +38,7 @@ func newParquet(out *output, s *spec.Spec) (encoder, error) {
 	e := &parquetEncoder{out: out, spec: s}
 	pageBytes := int64(min(max(allPagesBytes/len(s.Columns), smallestPageBytes), largestPageBytes))
 	properties := []parquet.WriterProperty{
-		parquet.WithCompression(compress.Codecs.Zstd), 
+		parquet.WithCompression(compress.Codecs.Zstd),
 		parquet.WithDataPageSize(pageBytes), parquet.WithDictionaryPageSizeLimit(pageBytes / 8),
 	}
 	var fields schema.FieldList

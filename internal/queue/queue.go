@@ -51,7 +51,9 @@ func queuePrefix(long bool) string {
 	return "spillway-"
 }
 
-func queueName(priority tenants.Priority, long bool) string { return queuePrefix(long) + string(priority) }
+func queueName(priority tenants.Priority, long bool) string {
+	return queuePrefix(long) + string(priority)
+}
 
 // redisKey follows asynq's layout. Its Inspector takes several round trips a task, and after a flush denies that a queue exists.
 func (t Task) redisKey(suffix string) string {

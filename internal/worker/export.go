@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-
 	"github.com/spillway-reports/spillway/internal/format"
 	"github.com/spillway-reports/spillway/internal/reports"
 	"github.com/spillway-reports/spillway/internal/source"

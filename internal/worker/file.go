@@ -15,7 +15,7 @@ import (
 
 // file stands on both sides of the encoder, counting the rows that go in and the bytes that come out.
 type file struct {
-	spec spec.Spec
+	spec     spec.Spec
 	encoder  *format.File
 	out      io.Writer
 	maxBytes int64
