@@ -106,3 +106,6 @@ var Types = []Type{Text, Integer, Decimal, Float, Boolean, Date, Timestamp, Time
 
 // IsTime reports whether a range can apply to the type.
 func (t Type) IsTime() bool { return t == Date || t == Timestamp || t == Timestamptz }
+
+// IsNumber reports whether the type can be summed.
+func (t Type) IsNumber() bool { return t == Integer || t == Decimal || t == Float }

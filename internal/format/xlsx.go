@@ -52,7 +52,11 @@ func newXLSX(out *output, s *spec.Spec) (_ encoder, err error) {
 	})
 	for i, column := range s.Columns {
 		c := xlsxColumn{start: `<c r="` + columnLetters(i), appendCell: newCellAppender(column.Type, s.Zone)}
-		e.header = fmt.Appendf(e.header, `%s1" s="%d`, c.start, headerStyle)
+		style := headerStyle
+		if column.Type.IsNumber() {
+			style = numberHeaderStyle
+		}
+		e.header = fmt.Appendf(e.header, `%s1" s="%d`, c.start, style)
 		if e.header, c.width, err = appendTextCell(e.header, []byte(Header(s, column))); err != nil {
 			return nil, &columnError{i, err}
 		}

@@ -95,10 +95,11 @@ func appendFloatCell(dst, text []byte) ([]byte, int, error) {
 
 func appendBooleanCell(dst, value []byte) ([]byte, int, error) {
 	truth, err := pgvalue.Bool(value)
+	dst = startNumber(append(dst, `" t="b`...), booleanStyle)
 	if truth {
-		return append(dst, `" t="b"><v>1</v></c>`...), len("TRUE"), err
+		return endNumber(append(dst, '1')), len("TRUE"), err
 	}
-	return append(dst, `" t="b"><v>0</v></c>`...), len("FALSE"), err
+	return endNumber(append(dst, '0')), len("FALSE"), err
 }
 
 func dateCellAppender(t catalog.Type, zone *time.Location, asText cellAppender) cellAppender {

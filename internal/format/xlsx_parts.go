@@ -23,8 +23,10 @@ const (
 // Positions in the table of styles. Each scale up to largestScale has one, from scaleStyles on.
 const (
 	headerStyle = iota + 1
+	numberHeaderStyle
 	dateStyle
 	timeStyle
+	booleanStyle
 	scaleStyles
 
 	largestScale = 30
@@ -40,22 +42,34 @@ var leadingParts = []workbookPart{
 }
 
 func stylesXML() string {
-	codes := []string{`yyyy\-mm\-dd`, `yyyy\-mm\-dd\ hh:mm:ss`, "0"}
+	// Without a format of its own, LibreOffice shows some booleans as numbers.
+	codes := []string{`yyyy\-mm\-dd`, `yyyy\-mm\-dd\ hh:mm:ss`, `&quot;TRUE&quot;;&quot;TRUE&quot;;&quot;FALSE&quot;`, "0"}
 	for scale := 1; scale <= largestScale; scale++ {
 		codes = append(codes, "0."+strings.Repeat("0", scale))
 	}
 	var formats, styles strings.Builder
+	addStyle := func(format, font int, alignment string) {
+		fmt.Fprintf(&styles, `<xf numFmtId="%d" fontId="%d" fillId="0" borderId="0" xfId="0" applyNumberFormat="1" applyFont="1" applyAlignment="1">%s</xf>`, format, font, alignment)
+	}
+	const left, right = `<alignment horizontal="left"/>`, `<alignment horizontal="right" indent="1"/>`
+	addStyle(0, 0, "")
+	addStyle(0, 1, left)
+	addStyle(0, 1, right)
 	for i, code := range codes {
 		fmt.Fprintf(&formats, `<numFmt numFmtId="%d" formatCode="%s"/>`, firstCustomFormat+i, code)
-		fmt.Fprintf(&styles, `<xf numFmtId="%d" fontId="0" fillId="0" borderId="0" xfId="0" applyNumberFormat="1"/>`, firstCustomFormat+i)
+		if dateStyle+i < scaleStyles {
+			addStyle(firstCustomFormat+i, 0, left)
+		} else {
+			addStyle(firstCustomFormat+i, 0, right)
+		}
 	}
-	const font, plain = `<sz val="11"/><name val="Calibri"/><family val="2"/></font>`, `<xf numFmtId="0" fontId="0" fillId="0" borderId="0"`
+	const font = `<sz val="11"/><name val="Calibri"/><family val="2"/></font>`
 	return fmt.Sprintf(`<styleSheet xmlns="`+spreadsheetSchema+`"><numFmts count="%d">%s</numFmts>`+
 		`<fonts count="2"><font>`+font+`<font><b/>`+font+`</fonts>`+
 		`<fills count="2"><fill><patternFill patternType="none"/></fill><fill><patternFill patternType="gray125"/></fill></fills>`+
 		`<borders count="1"><border><left/><right/><top/><bottom/><diagonal/></border></borders>`+
-		`<cellStyleXfs count="1">`+plain+`/></cellStyleXfs>`+
-		`<cellXfs count="%d">`+plain+` xfId="0"/><xf numFmtId="0" fontId="1" fillId="0" borderId="0" xfId="0" applyFont="1"/>%s</cellXfs>`+
+		`<cellStyleXfs count="1"><xf numFmtId="0" fontId="0" fillId="0" borderId="0"/></cellStyleXfs>`+
+		`<cellXfs count="%d">%s</cellXfs>`+
 		`<cellStyles count="1"><cellStyle name="Normal" xfId="0" builtinId="0"/></cellStyles></styleSheet>`,
 		len(codes), &formats, dateStyle+len(codes), &styles)
 }

@@ -67,6 +67,8 @@ func TestTheHeaderIsBoldAndFrozenAndColumnsFitTheirValues(t *testing.T) {
 	panes := checked(book.GetPanes("Report"))
 	got := fmt.Sprintln(checked(book.GetRows("Report"))[0], panes.Freeze, panes.YSplit, checked(book.GetStyle(checked(book.GetCellStyle("Report", "D1")))).Font.Bold)
 	same(t, "the header", got, "[id <Mail> & so at note] true 1 true\n")
+	flags := openWorkbook(t, encode(t, "{name: v, type: boolean}", xlsxFile, row("\x01")))
+	same(t, "a boolean's format", *checked(flags.GetStyle(checked(flags.GetCellStyle("Report", "A2")))).CustomNumFmt, `"TRUE";"TRUE";"FALSE"`)
 	for column, want := range map[string]string{"A": "8", "B": "28", "C": "22", "D": "60"} {
 		same(t, "the width of "+column, fmt.Sprint(checked(book.GetColWidth("Report", column))), want)
 	}

@@ -92,7 +92,7 @@ func convert(expression string, t Type, column *catalog.Column) (string, error) 
 		return expression + "::text", nil
 	case declared == catalog.JSON && (natural == catalog.JSON || !t.isKnown()): // an unknown type may be an array of enums
 		return "to_json(" + expression + ")::text", nil
-	case declared == catalog.Decimal && isNumber(natural):
+	case declared == catalog.Decimal && natural.IsNumber():
 		return convertDecimal(expression, t, column)
 	case declared == natural, declared == catalog.Timestamptz && natural == catalog.Timestamp:
 		return expression, nil
@@ -100,7 +100,7 @@ func convert(expression string, t Type, column *catalog.Column) (string, error) 
 		return expression + "::int8", nil
 	case declared == catalog.Float && bounded && precision <= float8Digits:
 		return expression + "::float8", nil
-	case isNumber(declared) && isNumber(natural):
+	case declared.IsNumber() && natural.IsNumber():
 		return "", fmt.Errorf("the source has %s, which could lose digits as %s; declare it %s, or cast it in sql", t, declared, natural)
 	default:
 		return "", fmt.Errorf("the source has %s, which is not %s; declare it %s, or cast it in sql", t, declared, natural)
@@ -143,8 +143,4 @@ func withDigits(column *catalog.Column, t Type) *catalog.Column {
 func (t Type) isKnown() bool {
 	_, ok := builtinTypes.TypeForOID(t.OID)
 	return ok || t.is(moneyOID)
-}
-
-func isNumber(t catalog.Type) bool {
-	return t == catalog.Integer || t == catalog.Decimal || t == catalog.Float
 }
