@@ -54,7 +54,9 @@ linters:
             - pkg: github.com/spillway-reports/spillway/internal/httpapi
             - pkg: github.com/spillway-reports/spillway/internal/source
             - pkg: github.com/spillway-reports/spillway/internal/storage
+            - pkg: github.com/spillway-reports/spillway/internal/schedules
             - pkg: github.com/spillway-reports/spillway/internal/sweeper
+            - pkg: github.com/spillway-reports/spillway/internal/webhooks
             - pkg: github.com/spillway-reports/spillway/internal/worker
         tenants-knows-no-report:
           files: ["**/internal/tenants/*.go", "!$test"]

@@ -14,6 +14,9 @@ sql:
         rename:
           spillway_report: Report
           spillway_tenant: Tenant
+          spillway_schedule: Schedule
+          spillway_webhook: Webhook
+          url: URL
           sha256: SHA256
         overrides:
           - {db_type: timestamptz, go_type: time.Time}
@@ -21,3 +24,7 @@ sql:
           - {db_type: pg_catalog.interval, go_type: time.Duration}
           - {db_type: interval, go_type: time.Duration}
           - {column: spillway.reports.status, go_type: github.com/spillway-reports/spillway/wire.Status}
+          - {db_type: pg_catalog.timestamp, go_type: time.Time}
+          - {column: spillway.*.restrictions, go_type: github.com/spillway-reports/spillway/internal/catalog.Restrictions}
+          - {column: spillway.schedules.definition, go_type: github.com/spillway-reports/spillway/wire.ScheduleRequest}
+          - {column: spillway.schedules.last_refusal, go_type: {import: github.com/spillway-reports/spillway/wire, type: ScheduleRefusal, pointer: true}}

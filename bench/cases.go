@@ -17,6 +17,8 @@ type benchCase struct {
 	request wire.Request
 	// where adds to the request's range, or with a range of the case's own, stands for it.
 	where string
+	// summary selects a summary's columns in place of the table's, and groups by the first two.
+	summary string
 	// pairs multiplies the number of runs, for a case that is over quickly.
 	pairs int
 }
@@ -34,6 +36,13 @@ var cases = []benchCase{
 	{name: "csv-sparse", table: sparse},
 	{name: "csv-zone", table: orders, request: wire.Request{Timezone: "Europe/Berlin"}},
 	{name: "csv-selective", table: orders, pairs: 2, where: "total >= 1980", request: wire.Request{Filters: []wire.Filter{{Field: "total", Op: "gte", Value: 1980}}}},
+	{
+		name: "summary", table: orders, summary: "created_at::date, status, count(*), sum(total) as sum_total",
+		request: wire.Request{
+			Timezone: "Europe/Berlin", GroupBy: []wire.Group{{Field: "created_at", By: "day"}, {Field: "status"}},
+			Aggregates: []wire.Aggregate{{Fn: "count"}, {Fn: "sum", Field: "total"}},
+		},
+	},
 	{name: "parquet-wide", table: wide, request: wire.Request{Format: "parquet"}},
 	{name: "parquet-text", table: texts, request: wire.Request{Format: "parquet"}},
 	{name: "parquet-sparse", table: sparse, request: wire.Request{Format: "parquet"}},
@@ -51,12 +60,15 @@ func (c benchCase) wireRequest() wire.Request {
 
 // selectSQL gives each of the report's columns by the expression that output makes of it.
 func (c benchCase) selectSQL(output func(column) string) string {
+	rows := " from " + c.table.name + " t where tenant_id = '" + tenant + "' and created_at >= '2026-01-01' and created_at < '2026-04-01' and " + cmp.Or(c.where, "true")
+	if c.summary != "" {
+		return "select " + c.summary + rows + " group by 1, 2 order by 1, 2"
+	}
 	var outputs []string
 	for _, column := range c.table.columns {
 		if c.request.Columns == nil || slices.Contains(c.request.Columns, column.name) {
 			outputs = append(outputs, output(column)+" as "+column.name)
 		}
 	}
-	return "select " + strings.Join(outputs, ", ") + " from " + c.table.name + " t where tenant_id = '" + tenant +
-		"' and created_at >= '2026-01-01' and created_at < '2026-04-01' and " + cmp.Or(c.where, "true") + " order by t.created_at, t.id"
+	return "select " + strings.Join(outputs, ", ") + rows + " order by t.created_at, t.id"
 }

@@ -22,7 +22,7 @@ func (s Status) Finished() bool { return s != StatusQueued && s != StatusRunning
 type Report struct {
 	ID         string            `json:"id"`
 	Status     Status            `json:"status" enum:"queued,running,succeeded,failed,canceled,expired"`
-	CreatedBy  string            `json:"created_by" doc:"The id of the key that asked for it."`
+	CreatedBy  string            `json:"created_by" doc:"The id of the key that asked for it, or the sub of the token."`
 	ScheduleID *string           `json:"schedule_id"`
 	Request    Request           `json:"request" doc:"With its defaults filled in. It can be sent again."`
 	Range      *Range            `json:"range,omitempty" doc:"Absent if the dataset has no time column."`

@@ -17,10 +17,12 @@ type ReportType struct {
 
 // Column describes one column of a dataset.
 type Column struct {
-	Name      string   `json:"name"`
-	Label     string   `json:"label"`
-	Type      string   `json:"type"`
-	Precision *int     `json:"precision,omitempty"`
-	Scale     *int     `json:"scale,omitempty"`
-	Operators []string `json:"operators" nullable:"false" doc:"Empty if the column cannot be filtered on."`
+	Name       string   `json:"name"`
+	Label      string   `json:"label"`
+	Type       string   `json:"type"`
+	Precision  *int     `json:"precision,omitempty"`
+	Scale      *int     `json:"scale,omitempty"`
+	Operators  []string `json:"operators" nullable:"false" doc:"Empty if the column cannot be filtered on."`
+	Aggregates []string `json:"aggregates" nullable:"false" doc:"The functions that a summary can apply to it."`
+	Buckets    []string `json:"buckets,omitempty" doc:"What a summary can group its times by."`
 }

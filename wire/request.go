@@ -15,12 +15,37 @@ type Request struct {
 	TimeField   string            `json:"time_field,omitempty" doc:"The column that the range applies to."`
 	Columns     []string          `json:"columns,omitempty" doc:"The file's columns, in order. All by default."`
 	Filters     []Filter          `json:"filters,omitempty" doc:"Conditions that must all hold."`
+	GroupBy     []Group           `json:"group_by,omitempty" doc:"Makes a summary, with a row for each group."`
+	Aggregates  []Aggregate       `json:"aggregates,omitempty" doc:"What a summary computes for each group, or for all rows."`
+	OrderBy     []Order           `json:"order_by,omitempty" doc:"For plain rows, this needs a limit of at most 100,000."`
+	Limit       int64             `json:"limit,omitempty" doc:"The most rows that the file has."`
 	Format      string            `json:"format,omitempty" doc:"csv (the default), jsonl, parquet or xlsx."`
 	Compression string            `json:"compression,omitempty" doc:"none (the default), gzip or zstd. Only for csv and jsonl."`
 	CSV         *CSVOptions       `json:"csv,omitempty"`
 	Headers     string            `json:"headers,omitempty" doc:"What the file calls its columns: names, or labels (the default for xlsx)."`
 	Name        string            `json:"name,omitempty" doc:"The file's name, without its extension."`
 	Metadata    map[string]string `json:"metadata,omitempty" doc:"Up to 20 strings of your own, echoed in the report."`
+	ReuseWithin int64             `json:"reuse_within,omitempty" doc:"Seconds. An identical report whose snapshot is no older is given back, with 200 and at no charge."`
+}
+
+// Group is one column that a summary's rows differ by.
+type Group struct {
+	Field string `json:"field"`
+	By    string `json:"by,omitempty" doc:"For a date or a time: hour, day, week (from Monday) or month, in the request's timezone."`
+	As    string `json:"as,omitempty" doc:"The column's name in the file. The field's by default."`
+}
+
+// Aggregate is one computed column of a summary.
+type Aggregate struct {
+	Fn    string `json:"fn" doc:"count, count_distinct, sum, avg, min or max."`
+	Field string `json:"field,omitempty" doc:"Left out, count counts rows."`
+	As    string `json:"as,omitempty" doc:"The column's name in the file. By default, like sum_total."`
+}
+
+// Order sorts by one column. NULLs come last either way.
+type Order struct {
+	Field string `json:"field" doc:"One of the dataset's columns or, in a summary, of the file's."`
+	Desc  bool   `json:"desc,omitempty"`
 }
 
 // CSVOptions adapts a CSV file to its reader.
@@ -44,6 +69,15 @@ func (f *Filter) UnmarshalJSON(data []byte) error {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
 	return decoder.Decode((*plain)(f))
+}
+
+// Marshal gives a document's JSON. It does not escape HTML, which could make that six times the size.
+func Marshal(document any) ([]byte, error) {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(document)
+	return text.Bytes(), err
 }
 
 // DryRun is the answer to a request that was only checked.

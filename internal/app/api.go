@@ -8,13 +8,19 @@ import (
 	"github.com/spillway-reports/spillway/internal/httpapi"
 	"github.com/spillway-reports/spillway/internal/ratelimit"
 	"github.com/spillway-reports/spillway/internal/tenants"
+	"github.com/spillway-reports/spillway/internal/validate"
+	"github.com/spillway-reports/spillway/internal/webhooks"
 )
 
 // RunAPI serves tenants until ctx ends, and then drains.
 func RunAPI(ctx context.Context, settings config.API) error {
-	proxies, err := httpapi.ParseProxies(settings.TrustedProxies)
+	proxies, err := config.ParseNetworks(settings.TrustedProxies)
 	if err != nil {
 		return blame("SPILLWAY_TRUSTED_PROXIES", err)
+	}
+	origins, err := httpapi.ParseOrigins(settings.CORSOrigins)
+	if err != nil {
+		return blame("SPILLWAY_CORS_ORIGINS", err)
 	}
 	if settings.UnauthenticatedPerMinute < 1 || settings.MaxConnections < 1 {
 		return errors.New("SPILLWAY_UNAUTHENTICATED_PER_MINUTE and SPILLWAY_MAX_CONNECTIONS must be at least 1")
@@ -25,12 +31,19 @@ func RunAPI(ctx context.Context, settings config.API) error {
 		return err
 	}
 	defer c.close()
+	tokens, err := tenants.NewTokens(tenants.TokenSettings{
+		Secret: settings.JWTSecret, JWKSURL: settings.JWKSURL, Audience: settings.JWTAudience, IsZone: validate.IsZone,
+	}, c.db, c.Plans)
+	if err != nil {
+		return blame("SPILLWAY_JWT_SECRET or SPILLWAY_JWT_JWKS_URL", err)
+	}
 	defer c.keepUp()()
 
 	api := &httpapi.API{
 		Catalog: c.Catalog, Reports: c.reports, Store: c.store, Serving: ctx,
 		Keys: tenants.NewDirectory(c.db, c.Plans), Limiter: ratelimit.New(c.redis, c.redisBreaker),
-		Proxies: proxies, UnauthenticatedPerMinute: settings.UnauthenticatedPerMinute,
+		Tokens: tokens, Schedules: c.schedules, Webhooks: &webhooks.Endpoints{DB: c.db, Rule: c.webhookRule},
+		Proxies: proxies, Origins: origins, UnauthenticatedPerMinute: settings.UnauthenticatedPerMinute,
 	}
 	defer inBackground(api.Keys.Run)()
 	drain, err := serve("SPILLWAY_LISTEN", settings.Listen, settings.MaxConnections, api.Handler())

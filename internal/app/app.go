@@ -19,8 +19,10 @@ import (
 	"github.com/spillway-reports/spillway/internal/queue"
 	"github.com/spillway-reports/spillway/internal/redisconn"
 	"github.com/spillway-reports/spillway/internal/reports"
+	"github.com/spillway-reports/spillway/internal/schedules"
 	"github.com/spillway-reports/spillway/internal/storage"
 	"github.com/spillway-reports/spillway/internal/sweeper"
+	"github.com/spillway-reports/spillway/internal/webhooks"
 )
 
 // Main runs a server with settings from the environment until it is told to stop, and gives its exit code.
@@ -54,12 +56,17 @@ type core struct {
 	queue        *queue.Queue
 	store        *storage.Store
 	reports      *reports.Service
+	schedules    *schedules.Service
+	webhookRule  webhooks.Rule
 }
 
 func openCore(settings config.Server) (c *core, err error) {
 	c = &core{redisBreaker: bulkhead.NewBreaker("redis")}
 	if c.File, err = config.Load(settings.ConfigPath); err != nil {
 		return nil, err
+	}
+	if c.webhookRule, err = config.ParseNetworks(settings.WebhookRanges); err != nil {
+		return nil, blame("SPILLWAY_WEBHOOK_ALLOW_CIDRS", err)
 	}
 	if c.store, err = OpenStore(settings.Store); err != nil {
 		return nil, err
@@ -74,6 +81,7 @@ func openCore(settings config.Server) (c *core, err error) {
 	exportPool("control", c.db.InUse)
 	c.queue = queue.New(c.redis, c.redisBreaker)
 	c.reports = reports.New(c.db, c.queue, c.Plans)
+	c.schedules = &schedules.Service{DB: c.db, Reports: c.reports, Catalog: c.Catalog, Plans: c.Plans}
 	return c, nil
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/spillway-reports/spillway/internal/queue"
 	"github.com/spillway-reports/spillway/internal/source"
 	"github.com/spillway-reports/spillway/internal/sweeper"
+	"github.com/spillway-reports/spillway/internal/webhooks"
 	"github.com/spillway-reports/spillway/internal/worker"
 )
 
@@ -36,6 +37,10 @@ func RunWorker(ctx context.Context, settings config.Worker) error {
 	}
 	defer src.Close()
 
+	sender, err := webhooks.NewSender(c.db, c.webhookRule, webhooks.Endpoint{URL: settings.WebhookURL, Secret: settings.WebhookSecret})
+	if err != nil {
+		return blame("SPILLWAY_WEBHOOK_URL and SPILLWAY_WEBHOOK_SECRET", err)
+	}
 	exportPool("source", src.InUse)
 
 	prefix := settings.Store.Prefix
@@ -56,19 +61,20 @@ func RunWorker(ctx context.Context, settings config.Worker) error {
 		return err
 	}
 	defer stopOps()
-	defer c.keepUp(sweeper.Collection(c.reports, c.store, w.StoreGate))()
+	defer c.keepUp(sweeper.Collection(c.reports, c.store, w.StoreGate), sweeper.Scheduling(c.schedules, src.Replayed))()
+	defer inBackground(sender.Run)()
 
 	if err := checkDatasets(ctx, src, c.Catalog); err != nil || ctx.Err() != nil {
 		return err
 	}
 	checked.Store(true)
-	return work(ctx, settings, w, c)
+	return work(ctx, settings, w, c, sender)
 }
 
 // probeKey is written and deleted to learn whether the store works.
 const probeKey = "spillway-probe"
 
-func work(ctx context.Context, settings config.Worker, w *worker.Worker, c *core) error {
+func work(ctx context.Context, settings config.Worker, w *worker.Worker, c *core, sender *webhooks.Sender) error {
 	client, err := openRedis(settings.Server)
 	if err != nil {
 		return err
@@ -95,7 +101,9 @@ func work(ctx context.Context, settings config.Worker, w *worker.Worker, c *core
 	slog.Info("taking reports", "concurrency", w.Slots.Size)
 	consumer := queue.Consumer{
 		Queue: c.queue, Redis: client, Concurrency: w.Slots.Size, LongConcurrency: w.Slots.LongSize, Handle: w.Handle,
-		Fit: func(ctx context.Context) bool { return w.Fit(ctx) && c.db.Ready(ctx) == nil },
+		Fit: func(ctx context.Context) bool {
+			return sender.Announce(ctx) == nil && w.Fit(ctx) && c.db.Ready(ctx) == nil
+		},
 	}
 	return consumer.Run(ctx)
 }

@@ -27,7 +27,7 @@ func Main() int {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
 	root := group("spillway", "Operate Spillway, a report service for PostgreSQL",
-		migrateCommand(), tenantCommand(), keyCommand(), catalogCommand(), devCommand())
+		migrateCommand(), tenantCommand(), keyCommand(), userCommand(), catalogCommand(), devCommand())
 	root.SilenceUsage, root.SilenceErrors = true, true
 	if err := root.ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "spillway:", err)

@@ -43,7 +43,7 @@ func tenantCommand() *cobra.Command {
 		changeCommand("resume ID", "End a suspension", suspension(false)),
 		controlCommand("list", "List the tenants", listTenants),
 		controlCommand("show ID", "Show a tenant's plan, queue and quotas", showTenant),
-		controlCommand("delete ID", "Remove a tenant with its keys, reports and files", deleteTenant))
+		controlCommand("delete ID", "Remove a tenant with its keys, schedules, webhooks, reports and files", deleteTenant))
 }
 
 func changeCommand(use, summary string, change func(cmd *cobra.Command, db *controldb.DB, tenantID string) error) *cobra.Command {

@@ -49,6 +49,8 @@ type Server struct {
 	Control
 	Store    Store
 	RedisURL string `env:"SPILLWAY_REDIS_URL,notEmpty"`
+	// WebhookRanges are addresses or CIDR ranges.
+	WebhookRanges []string `env:"SPILLWAY_WEBHOOK_ALLOW_CIDRS"`
 }
 
 // API is the settings of cmd/api.
@@ -60,6 +62,10 @@ type API struct {
 	TrustedProxies           []string `env:"SPILLWAY_TRUSTED_PROXIES"`
 	UnauthenticatedPerMinute int      `env:"SPILLWAY_UNAUTHENTICATED_PER_MINUTE" envDefault:"60"`
 	MaxConnections           int      `env:"SPILLWAY_MAX_CONNECTIONS" envDefault:"4096"`
+	CORSOrigins              []string `env:"SPILLWAY_CORS_ORIGINS"`
+	JWTSecret                string   `env:"SPILLWAY_JWT_SECRET"`
+	JWKSURL                  string   `env:"SPILLWAY_JWT_JWKS_URL"`
+	JWTAudience              string   `env:"SPILLWAY_JWT_AUDIENCE" envDefault:"spillway"`
 }
 
 // Worker is the settings of cmd/worker.
@@ -70,6 +76,8 @@ type Worker struct {
 	Concurrency    int           `env:"SPILLWAY_WORKER_CONCURRENCY" envDefault:"4"`
 	SourcePoolSize int           `env:"SPILLWAY_SOURCE_POOL_SIZE" envDefault:"6"`
 	ShutdownGrace  time.Duration `env:"SPILLWAY_SHUTDOWN_GRACE" envDefault:"20s"`
+	WebhookURL     string        `env:"SPILLWAY_WEBHOOK_URL"`
+	WebhookSecret  string        `env:"SPILLWAY_WEBHOOK_SECRET"`
 }
 
 // Read fills one of this package's settings types. Its error names each variable that is missing or malformed.

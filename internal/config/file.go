@@ -41,8 +41,9 @@ func Parse(name string, text []byte) (*File, error) {
 		return nil, err
 	}
 	root.keys("source", "datasets", "plans")
-	file := &File{Catalog: readSource(root.get("source")), Plans: readPlans(root.get("plans"))}
+	file := &File{Catalog: readSource(root.get("source"))}
 	file.Catalog.Datasets = readDatasets(root.get("datasets"))
+	file.Plans = readPlans(root.get("plans"), file.Catalog)
 	if err := root.doc.err(); err != nil {
 		return nil, err
 	}

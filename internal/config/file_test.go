@@ -74,10 +74,10 @@ func TestPlansInheritFromTheDefaultPlan(t *testing.T) {
 	plans := testenv.Config(t, sample).Plans
 	want := tenants.DefaultPlan()
 	want.MaxBytes, want.Timeout, want.MaxRows = 3<<29, 90*time.Second, 1000
-	if got := plans.Named("removed since"); got != want {
+	if got := plans.Named("removed since"); !reflect.DeepEqual(got, want) {
 		t.Errorf("an unknown plan is %+v, want %+v", got, want)
 	}
-	if want.Concurrency, want.Priority = 8, tenants.High; plans.Named("top") != want {
+	if want.Name, want.Concurrency, want.Priority = "top", 8, tenants.High; !reflect.DeepEqual(plans.Named("top"), want) {
 		t.Errorf("top is %+v, want %+v", plans.Named("top"), want)
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/spillway-reports/spillway/internal/catalog"
 	"github.com/spillway-reports/spillway/internal/storage"
 	"github.com/spillway-reports/spillway/internal/tenants"
 )
@@ -22,6 +23,7 @@ const (
 
 // planSettings reads each key of a plan into its field.
 var planSettings = map[string]func(*tenants.Plan, value){
+	"datasets":               readOffered,
 	"reports_per_minute":     func(p *tenants.Plan, v value) { p.ReportsPerMinute = v.count() },
 	"reports_per_day":        func(p *tenants.Plan, v value) { p.ReportsPerDay = v.count() },
 	"submissions_per_minute": func(p *tenants.Plan, v value) { p.SubmissionsPerMinute = v.count() },
@@ -44,17 +46,42 @@ var planSettings = map[string]func(*tenants.Plan, value){
 	},
 }
 
-func readPlans(v value) tenants.Plans {
+func readPlans(v value, datasets *catalog.Catalog) tenants.Plans {
 	base := readPlan(v.get(tenants.DefaultPlanName), tenants.DefaultPlan())
 	plans := tenants.Plans{tenants.DefaultPlanName: base}
 	for _, name := range v.keys() {
 		if !strings.EqualFold(name, tenants.DefaultPlanName) {
+			base.Name = name
 			plans[name] = readPlan(v.get(name), base)
 		} else if name != tenants.DefaultPlanName {
 			v.get(name).fail("write default in lower case")
 		}
 	}
+	for _, name := range v.keys() {
+		if offered := v.get(name).get("datasets"); plans[name].Datasets != nil {
+			checkOffered(offered, datasets)
+		}
+	}
 	return plans
+}
+
+// readOffered takes `all`, so that a plan can undo the default plan's list.
+func readOffered(p *tenants.Plan, v value) {
+	if p.Datasets = nil; v.data == "all" {
+		return
+	}
+	p.Datasets = []string{}
+	for _, item := range v.items() {
+		p.Datasets = append(p.Datasets, item.text())
+	}
+}
+
+func checkOffered(v value, datasets *catalog.Catalog) {
+	for _, item := range v.items() {
+		if datasets.Dataset(item.text()) == nil {
+			item.fail("%q is not among the datasets", item.text())
+		}
+	}
 }
 
 func readPlan(v value, plan tenants.Plan) tenants.Plan {

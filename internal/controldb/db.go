@@ -4,6 +4,7 @@ package controldb
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"strings"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/spillway-reports/spillway/internal/bulkhead"
@@ -54,6 +56,10 @@ func Open(url string) (*DB, error) {
 	config.MaxConnLifetimeJitter = 5 * time.Minute
 	config.ConnConfig.ConnectTimeout = CallTimeout
 	config.ConnConfig.RuntimeParams["application_name"] = "spillway-control"
+	config.AfterConnect = func(_ context.Context, conn *pgx.Conn) error {
+		conn.TypeMap().RegisterType(&pgtype.Type{Name: "timestamptz", OID: pgtype.TimestamptzOID, Codec: &pgtype.TimestamptzCodec{ScanLocation: time.UTC}})
+		return nil
+	}
 	pool, err := pgxpool.NewWithConfig(context.Background(), config)
 	if err != nil {
 		return nil, err
@@ -130,3 +136,6 @@ func (db *DB) withConn(ctx context.Context, work func(context.Context, *pgxpool.
 
 // IsNoRows reports whether a query for one row found none.
 func IsNoRows(err error) bool { return errors.Is(err, pgx.ErrNoRows) }
+
+// NewID gives an id for a row, which nobody can guess.
+func NewID(prefix string) string { return prefix + strings.ToLower(rand.Text()) }

@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"fmt"
 	"net/http"
 	"net/netip"
 	"slices"
@@ -10,22 +9,6 @@ import (
 
 // Proxies are the networks whose X-Forwarded-For is believed.
 type Proxies []netip.Prefix
-
-// ParseProxies takes addresses and CIDR ranges.
-func ParseProxies(entries []string) (Proxies, error) {
-	var proxies Proxies
-	for _, entry := range entries {
-		entry = strings.TrimSpace(entry)
-		network, err := netip.ParsePrefix(entry)
-		if addr, addrErr := netip.ParseAddr(entry); addrErr == nil {
-			network = netip.PrefixFrom(addr, addr.BitLen())
-		} else if err != nil {
-			return nil, fmt.Errorf("%q is neither an address nor a range such as 10.0.0.0/8", entry)
-		}
-		proxies = append(proxies, network)
-	}
-	return proxies, nil
-}
 
 // client is the address that a call is counted against. An IPv6 host can use any in its /64, so that counts as one.
 func (p Proxies) client(r *http.Request) string {

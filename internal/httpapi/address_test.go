@@ -2,14 +2,12 @@ package httpapi
 
 import (
 	"net/http"
+	"net/netip"
 	"testing"
 )
 
 func TestForwardedAddressesAreBelievedOnlyFromTrustedProxies(t *testing.T) {
-	proxies, err := ParseProxies([]string{"192.0.2.0/24", " 2001:db8:ffff::1"})
-	if err != nil {
-		t.Fatal(err)
-	}
+	proxies := Proxies{netip.MustParsePrefix("192.0.2.0/24"), netip.MustParsePrefix("2001:db8:ffff::1/128")}
 	for _, c := range []struct {
 		peer      string
 		forwarded []string
@@ -26,8 +24,5 @@ func TestForwardedAddressesAreBelievedOnlyFromTrustedProxies(t *testing.T) {
 		if got := proxies.client(&http.Request{RemoteAddr: c.peer, Header: http.Header{"X-Forwarded-For": c.forwarded}}); got != c.want {
 			t.Errorf("%+v: got %s", c, got)
 		}
-	}
-	if _, err := ParseProxies([]string{"proxy.example"}); err == nil {
-		t.Error("a host name was accepted")
 	}
 }

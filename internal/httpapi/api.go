@@ -20,8 +20,11 @@ import (
 	"github.com/spillway-reports/spillway/internal/catalog"
 	"github.com/spillway-reports/spillway/internal/ratelimit"
 	"github.com/spillway-reports/spillway/internal/reports"
+	"github.com/spillway-reports/spillway/internal/schedules"
 	"github.com/spillway-reports/spillway/internal/storage"
 	"github.com/spillway-reports/spillway/internal/tenants"
+	"github.com/spillway-reports/spillway/internal/validate"
+	"github.com/spillway-reports/spillway/internal/webhooks"
 	"github.com/spillway-reports/spillway/wire"
 )
 
@@ -29,20 +32,25 @@ import (
 type API struct {
 	Catalog *catalog.Catalog
 	Keys    *tenants.Directory
-	Limiter *ratelimit.Limiter
-	Reports *reports.Service
-	Store   *storage.Store
+	// Tokens is nil unless the operator signs any.
+	Tokens    *tenants.Tokens
+	Limiter   *ratelimit.Limiter
+	Schedules *schedules.Service
+	Webhooks  *webhooks.Endpoints
+	Reports   *reports.Service
+	Store     *storage.Store
 	// Serving ends when the server starts to drain, which answers the long polls.
 	Serving context.Context
 
 	Proxies                  Proxies
+	Origins                  Origins
 	UnauthenticatedPerMinute int
 
 	// requests is the calls being worked on. Those that only wait are in holds or polls.
 	requests, holds, polls *bulkhead.Pool
 	// parsers is for large bodies, whose parsing takes some fifty times their size in memory.
 	parsers               *bulkhead.Pool
-	overRate              *otter.Cache[string, *overRate]
+	overRate              *otter.Cache[line, *overRate]
 	lastTurns             *otter.Cache[line, time.Time]
 	lastLogged            *otter.Cache[logged, time.Time]
 	lastEncoded           atomic.Pointer[encoded]
@@ -60,7 +68,7 @@ func (a *API) Handler() http.Handler {
 	a.requests = &bulkhead.Pool{Size: 256, SizePerClient: 32, Line: 768, LinePerClient: 256, LongestWait: time.Second}
 	a.holds, a.polls = &bulkhead.Pool{Size: 1024, SizePerClient: 32}, &bulkhead.Pool{Size: 1024, SizePerClient: 32}
 	a.parsers = &bulkhead.Pool{Size: 2, SizePerClient: 1, Line: 256, LinePerClient: 32, LongestWait: 2 * time.Second}
-	a.overRate = otter.Must(&otter.Options[string, *overRate]{MaximumSize: maxRemembered})
+	a.overRate = otter.Must(&otter.Options[line, *overRate]{MaximumSize: maxRemembered})
 	a.lastTurns = otter.Must(&otter.Options[line, time.Time]{MaximumSize: maxRemembered})
 	a.lastLogged = otter.Must(&otter.Options[logged, time.Time]{MaximumSize: maxRemembered})
 	a.logRate, a.faultLogRate = rate.NewLimiter(refusalLogRate, refusalLogBurst), rate.NewLimiter(refusalLogRate, refusalLogBurst)
@@ -71,8 +79,10 @@ func (a *API) Handler() http.Handler {
 	a.routeReports(described)
 	a.routeReportTypes(described)
 	a.routeUsage(described)
+	a.routeSchedules(described)
+	a.routeWebhooks(described)
 	mux.Handle("/", a.unrouted(mux))
-	return a.guard(promhttp.InstrumentHandlerCounter(answers, mux))
+	return a.Origins.allow(a.guard(promhttp.InstrumentHandlerCounter(answers, mux)))
 }
 
 func callOf(ctx context.Context) *call {
@@ -86,9 +96,34 @@ func description() huma.Config {
 		"and RateLimit-Policy headers, and each 429 and 503 has Retry-After."
 	// The first would add $schema to every body, and the others serve pages that load from a CDN.
 	config.CreateHooks, config.DocsPath, config.SchemasPath = nil, "", ""
-	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"key": {Type: "http", Scheme: "bearer"}}
+	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"key": {Type: "http", Scheme: "bearer", Description: "An API key, or a JWT."}}
 	config.Security = []map[string][]string{{"key": {}}}
 	return config
+}
+
+var (
+	notFound   = []int{http.StatusNotFound}
+	bodyErrors = []int{http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnsupportedMediaType, http.StatusUnprocessableEntity}
+)
+
+// IDPath is the id in a path. huma sees an embedded input only if its type is exported.
+type IDPath struct {
+	ID string `path:"id"`
+}
+
+type answer[Body any] struct{ Body Body }
+
+func answerWith[Body any](body Body, err error) (*answer[Body], error) {
+	return &answer[Body]{body}, err
+}
+
+type created[Body any] struct {
+	Location string `header:"Location"`
+	Body     Body
+}
+
+func (a *API) view(c *call) validate.View {
+	return validate.View{Catalog: a.Catalog, Offered: c.Plan.Datasets, Restrictions: c.Restrictions, Timezone: c.Timezone}
 }
 
 // route registers a handler that knows its caller, and whose errors become problem documents.

@@ -42,6 +42,7 @@ type call struct {
 	leave      func()
 	held       time.Duration
 	redirected bool
+	bodyRead   bool
 }
 
 type callKey struct{}
@@ -67,7 +68,7 @@ func (a *API) admit(c *call) (err error) {
 		return a.countStranger(c)
 	}
 	// The address is counted only now, so that its wrong keys never stand in the way of a right one.
-	if c.Caller, err = a.Keys.Authenticate(c.r.Context(), bearer(c.r)); errors.Is(err, tenants.ErrBadKey) {
+	if c.Caller, err = a.authenticate(c.r); errors.Is(err, tenants.ErrBadKey) {
 		return cmp.Or(a.countStranger(c), err)
 	} else if err != nil {
 		return err
@@ -98,16 +99,21 @@ func (a *API) admit(c *call) (err error) {
 
 // expectBodyWithin must not be called once the body is read: the deadline would then end a long poll.
 func (c *call) expectBodyWithin(d time.Duration) {
-	if c.r.ContentLength != 0 {
+	if c.r.ContentLength != 0 && !c.bodyRead {
 		_ = http.NewResponseController(c.w).SetReadDeadline(time.Now().Add(d))
 	}
 }
 
-func bearer(r *http.Request) string {
-	if scheme, key, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		return strings.TrimSpace(key)
+func (a *API) authenticate(r *http.Request) (*tenants.Caller, error) {
+	scheme, credential, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	switch credential = strings.TrimSpace(credential); {
+	case !strings.EqualFold(scheme, "Bearer"):
+		return nil, tenants.ErrBadKey
+	case a.Tokens.Takes(credential):
+		return a.Tokens.Authenticate(r.Context(), credential)
+	default:
+		return a.Keys.Authenticate(r.Context(), credential)
 	}
-	return ""
 }
 
 func (c *call) classify() {
@@ -120,7 +126,7 @@ func (c *call) classify() {
 	case method == http.MethodGet, method == http.MethodHead:
 		class, perMinute = ratelimit.Reads, c.Plan.ReadsPerMinute
 	}
-	c.counted = ratelimit.Call{Class: class, Owner: c.TenantID, User: c.KeyID, PerMinute: perMinute, UserPerMinute: c.Plan.Share(perMinute)}
+	c.counted = ratelimit.Call{Class: class, Owner: c.TenantID, User: c.UserID, PerMinute: perMinute, UserPerMinute: c.Plan.Share(perMinute)}
 }
 
 func (a *API) countStranger(c *call) error {

@@ -9,9 +9,11 @@ import (
 	"github.com/spillway-reports/spillway/internal/bulkhead"
 	"github.com/spillway-reports/spillway/internal/controldb"
 	"github.com/spillway-reports/spillway/internal/reports"
+	"github.com/spillway-reports/spillway/internal/schedules"
 	"github.com/spillway-reports/spillway/internal/storage"
 	"github.com/spillway-reports/spillway/internal/tenants"
 	"github.com/spillway-reports/spillway/internal/validate"
+	"github.com/spillway-reports/spillway/internal/webhooks"
 	"github.com/spillway-reports/spillway/wire"
 )
 
@@ -76,6 +78,9 @@ func problemFor(err error) *Problem {
 	if syntax, ok := errors.AsType[*validate.SyntaxError](err); ok {
 		return newProblem(http.StatusBadRequest, wire.CodeMalformedJSON, syntax.Message)
 	}
+	if reason, ok := errors.AsType[tenants.TokenError](err); ok {
+		return newProblem(http.StatusUnauthorized, wire.CodeUnauthenticated, string(reason))
+	}
 	if _, ok := errors.AsType[redirection](err); ok {
 		return newProblem(http.StatusTemporaryRedirect, wire.CodeRateLimited, "The call is over a rate. Its Location waits for its turn, and then serves it.")
 	}
@@ -90,13 +95,17 @@ func problemFor(err error) *Problem {
 		return newProblem(http.StatusUnauthorized, wire.CodeUnauthenticated, "Send a key that has not been revoked, as Authorization: Bearer <key>.")
 	case errors.Is(err, reports.ErrNotFound):
 		return newProblem(http.StatusNotFound, wire.CodeNotFound, "There is no such report.")
+	case errors.Is(err, schedules.ErrNotFound):
+		return newProblem(http.StatusNotFound, wire.CodeNotFound, "There is no such schedule.")
+	case errors.Is(err, webhooks.ErrNotFound):
+		return newProblem(http.StatusNotFound, wire.CodeNotFound, "There is no such webhook.")
 	case errors.Is(err, reports.ErrBadCursor):
 		return invalid(wire.Fault{Location: "query.cursor", Message: "must be the next_cursor of an earlier page"})
 	case errors.Is(err, reports.ErrIdempotencyMismatch):
 		p := invalid(wire.Fault{Location: idempotencyLocation, Message: "was used for another request in the last 24 hours; use a new key for each request"})
 		p.Code = wire.CodeIdempotencyMismatch
 		return p
-	case errors.Is(err, controldb.ErrUnavailable), errors.Is(err, storage.ErrUnavailable):
+	case errors.Is(err, controldb.ErrUnavailable), errors.Is(err, storage.ErrUnavailable), errors.Is(err, tenants.ErrNoSigningKeys):
 		p := newProblem(http.StatusServiceUnavailable, wire.CodeUnavailable, "The service is unavailable for now. Accepted reports are safe.")
 		p.RetryAfter = outageWait
 		return p

@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
 	"slices"
@@ -18,7 +19,7 @@ func (c *call) query(allowed ...string) (url.Values, error) {
 	for name, values := range query {
 		location := fmt.Sprintf("query.%.64s", name)
 		if !slices.Contains(allowed, name) {
-			return nil, invalid(wire.Fault{Location: location, Message: "is not a parameter; the parameters are " + strings.Join(allowed, ", ")})
+			return nil, invalid(wire.Fault{Location: location, Message: "is not a parameter; the parameters are " + cmp.Or(strings.Join(allowed, ", "), "none")})
 		} else if len(values) > 1 {
 			return nil, invalid(wire.Fault{Location: location, Message: "appears more than once; send it once"})
 		}

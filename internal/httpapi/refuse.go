@@ -1,8 +1,6 @@
 package httpapi
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"log/slog"
 	"net/http"
@@ -66,7 +64,7 @@ func (a *API) log(c *call, p *Problem, err error) {
 	a.lastLogged.Set(key, time.Now())
 	log := slog.With("code", p.Code, "status", p.Status, "address", a.Proxies.client(c.r))
 	if c.Caller != nil {
-		log = log.With("tenant", c.TenantID, "key_id", c.KeyID, "class", c.counted.Class)
+		log = log.With("tenant", c.TenantID, "user", c.UserID, "class", c.counted.Class)
 	}
 	switch p.Status {
 	case http.StatusInternalServerError:
@@ -101,10 +99,7 @@ func (a *API) encode(p *Problem) []byte {
 	if last := a.lastEncoded.Load(); last != nil && last.detail == p.Detail && last.retryAfter == p.RetryAfter {
 		return last.body
 	}
-	var body bytes.Buffer
-	encoder := json.NewEncoder(&body)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(p) // a Problem is only strings and numbers
-	a.lastEncoded.Store(&encoded{p.Detail, p.RetryAfter, body.Bytes()})
-	return body.Bytes()
+	body, _ := wire.Marshal(p) // a Problem is only strings and numbers
+	a.lastEncoded.Store(&encoded{p.Detail, p.RetryAfter, body})
+	return body
 }

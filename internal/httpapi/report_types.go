@@ -11,16 +11,16 @@ import (
 	"github.com/spillway-reports/spillway/wire"
 )
 
-type reportTypesOutput struct{ Body wire.ReportTypeList }
-
 func (a *API) routeReportTypes(api huma.API) {
-	var out reportTypesOutput
-	for _, dataset := range a.Catalog.Datasets {
-		out.Body.ReportTypes = append(out.Body.ReportTypes, reportType(dataset))
-	}
 	route(a, api, huma.Operation{
 		OperationID: "list-report-types", Summary: "List the datasets, with their columns and operators", Method: http.MethodGet, Path: "/api/report-types",
-	}, func(context.Context, *call, *struct{}) (*reportTypesOutput, error) { return &out, nil })
+	}, func(_ context.Context, c *call, _ *struct{}) (*answer[wire.ReportTypeList], error) {
+		types := []wire.ReportType{}
+		for _, dataset := range a.view(c).Datasets() {
+			types = append(types, reportType(dataset))
+		}
+		return answerWith(wire.ReportTypeList{ReportTypes: types}, nil)
+	})
 }
 
 // reportType shows nothing of the source: no table, no SQL, and no column outside the allowlist.
@@ -33,11 +33,18 @@ func reportType(d *catalog.Dataset) wire.ReportType {
 		t.Key = append(t.Key, d.Key...)
 	}
 	for _, c := range d.Columns {
-		column := wire.Column{Name: c.Name, Label: c.Label, Type: string(c.Type), Precision: c.Precision, Scale: c.Scale, Operators: []string{}}
-		for _, op := range c.Operators() {
-			column.Operators = append(column.Operators, string(op))
-		}
-		t.Columns = append(t.Columns, column)
+		t.Columns = append(t.Columns, wire.Column{
+			Name: c.Name, Label: c.Label, Type: string(c.Type), Precision: c.Precision, Scale: c.Scale,
+			Operators: words(c.Operators()), Aggregates: words(c.Type.Functions()), Buckets: words(c.Type.Buckets()),
+		})
 	}
 	return t
+}
+
+func words[Word ~string](typed []Word) []string {
+	plain := make([]string, len(typed))
+	for i, word := range typed {
+		plain[i] = string(word)
+	}
+	return plain
 }

@@ -21,18 +21,13 @@ const (
 
 var waitPreference = regexp.MustCompile(`(?i)(?:^|,)\s*wait\s*=\s*"?(\d+)`)
 
-// WaitPreference is the header of RFC 7240. huma sees an embedded input only if its type is exported.
+// WaitPreference is the header of RFC 7240.
 type WaitPreference struct {
 	Prefer string `header:"Prefer" example:"wait=30" doc:"wait=N holds the answer until the report ends, for at most N seconds and at most 30."`
 }
 
-// ReportPath is the id in a report's path.
-type ReportPath struct {
-	ID string `path:"id"`
-}
-
 type getInput struct {
-	ReportPath
+	IDPath
 	WaitPreference
 }
 
@@ -48,11 +43,8 @@ type listInput struct {
 	Cursor     string `query:"cursor" doc:"The next_cursor of the page before."`
 }
 
-type listOutput struct{ Body wire.ReportList }
-
 func (a *API) routeReports(api huma.API) {
 	const one = reportsPath + "/{id}"
-	notFound := []int{http.StatusNotFound}
 	route(a, api, huma.Operation{
 		OperationID: "list-reports", Summary: "List reports, newest first", Method: http.MethodGet, Path: reportsPath,
 	}, a.list)
@@ -67,16 +59,15 @@ func (a *API) routeReports(api huma.API) {
 	}, a.delete)
 }
 
-func (a *API) list(ctx context.Context, c *call, in *listInput) (*listOutput, error) {
+func (a *API) list(ctx context.Context, c *call, in *listInput) (*answer[wire.ReportList], error) {
 	if _, err := c.query("status", "schedule_id", "limit", "cursor"); err != nil {
 		return nil, err
 	}
-	list, err := a.Reports.List(ctx, c.TenantID, reports.Page{Status: wire.Status(in.Status), ScheduleID: in.ScheduleID, Cursor: in.Cursor, Limit: in.Limit})
-	return &listOutput{list}, err
+	return answerWith(a.Reports.List(ctx, c.Owner, reports.Page{Status: wire.Status(in.Status), ScheduleID: in.ScheduleID, Cursor: in.Cursor, Limit: in.Limit}))
 }
 
 func (a *API) get(ctx context.Context, c *call, in *getInput) (*reportOutput, error) {
-	report, err := a.Reports.Get(ctx, c.TenantID, in.ID)
+	report, err := a.Reports.Get(ctx, c.Owner, in.ID)
 	if err == nil {
 		report, err = a.await(c, report, in.WaitPreference)
 	}
@@ -86,16 +77,16 @@ func (a *API) get(ctx context.Context, c *call, in *getInput) (*reportOutput, er
 	return a.show(ctx, c, report)
 }
 
-func (a *API) cancel(ctx context.Context, c *call, in *ReportPath) (*reportOutput, error) {
-	report, err := a.Reports.Cancel(ctx, c.TenantID, in.ID)
+func (a *API) cancel(ctx context.Context, c *call, in *IDPath) (*reportOutput, error) {
+	report, err := a.Reports.Cancel(ctx, c.Owner, in.ID)
 	if err != nil {
 		return nil, err
 	}
 	return a.show(ctx, c, report)
 }
 
-func (a *API) delete(ctx context.Context, c *call, in *ReportPath) (*struct{}, error) {
-	objectKey, err := a.Reports.Delete(ctx, c.TenantID, in.ID)
+func (a *API) delete(ctx context.Context, c *call, in *IDPath) (*struct{}, error) {
+	objectKey, err := a.Reports.Delete(ctx, c.Owner, in.ID)
 	if err == nil && objectKey != "" {
 		// Links that were already given out should stop working by the time of the answer.
 		ctx, cancel := context.WithTimeout(ctx, removeTimeout)
@@ -131,7 +122,7 @@ func (a *API) await(c *call, report *reports.Report, preference WaitPreference) 
 
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(wait)*time.Second)
 	defer cancel()
-	return a.Reports.Await(ctx, c.TenantID, report)
+	return a.Reports.Await(ctx, c.Owner, report)
 }
 
 func (a *API) addLink(ctx context.Context, c *call, report *reports.Report) (err error) {

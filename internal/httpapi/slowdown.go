@@ -28,7 +28,7 @@ type redirection struct{ location string }
 func (redirection) Error() string { return "redirected" }
 
 // line is one caller's calls that wait for one rate.
-type line struct{ keyID, rate string }
+type line struct{ tenantID, userID, rate string }
 
 // patiently runs try. If a rate refuses it and the plan says so, it has the call wait its turn and tries again.
 func (a *API) patiently(c *call, try func() error) error {
@@ -52,7 +52,7 @@ func (a *API) patiently(c *call, try func() error) error {
 
 // takeTurn gives a wait that grows by one token's time for each call ahead. It reports false if that is too long.
 func (a *API) takeTurn(c *call, refusal *reports.Refusal) (wait time.Duration, ok bool) {
-	a.lastTurns.Compute(line{c.KeyID, refusal.Rate.Name}, func(last time.Time, _ bool) (time.Time, otter.ComputeOp) {
+	a.lastTurns.Compute(line{c.TenantID, c.UserID, refusal.Rate.Name}, func(last time.Time, _ bool) (time.Time, otter.ComputeOp) {
 		wait = max(refusal.RetryAfter, time.Until(last.Add(refusal.Rate.Interval())))
 		if ok = c.held+wait <= tenants.LongestHold; !ok {
 			return last, otter.CancelOp

@@ -3,15 +3,13 @@ package reports
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/spillway-reports/spillway/internal/controldb"
 	"github.com/spillway-reports/spillway/internal/controldb/sqlgen"
+	"github.com/spillway-reports/spillway/internal/format"
 	"github.com/spillway-reports/spillway/internal/ratelimit"
 	"github.com/spillway-reports/spillway/internal/spec"
 	"github.com/spillway-reports/spillway/internal/tenants"
@@ -26,91 +24,108 @@ const (
 // ErrIdempotencyMismatch is a key that was used for another request.
 var ErrIdempotencyMismatch = errors.New("the idempotency key belongs to another request")
 
-// Submission is a valid request from a known caller.
+// Submission is a valid request from a known owner.
 type Submission struct {
-	Caller   *tenants.Caller
-	Spec     *spec.Spec
-	Filename string
+	tenants.Owner
+	Spec *spec.Spec
 	// IdempotencyKey may be empty.
 	IdempotencyKey string
+
+	ScheduleID *string
+	// OnAdmit, if set, runs in the transaction that records the report, and can undo it.
+	OnAdmit func(ctx context.Context, q *sqlgen.Queries, reportID string) error
 }
 
 // Admit records a report, or fails with a *Refusal and records nothing. Once it has returned a
 // report, that report will reach a final state. It gives the tenant's standing in either case.
 func (s *Service) Admit(ctx context.Context, sub Submission) (*Report, []ratelimit.Limit, error) {
-	request, err := canonicalJSON(sub.Spec.Request)
+	request, err := wire.Marshal(sub.Spec.Request)
 	if err != nil {
 		return nil, nil, err
 	}
 	var row sqlgen.Report
 	var limits []ratelimit.Limit
-	err = s.withTenant(ctx, sub.Caller.TenantID, func(ctx context.Context, c *change) error {
-		standing, err := s.readStanding(ctx, c, sub.Caller.KeyID)
+	var reused bool
+	err = s.withTenant(ctx, sub.TenantID, func(ctx context.Context, c *change) error {
+		standing, err := s.readStanding(ctx, c, sub.UserID)
 		if err != nil {
 			return err
 		}
 		defer func() { limits = standing.limits() }()
 
 		var repeated bool
-		if row, repeated, err = c.findRepeat(ctx, sub.IdempotencyKey, request); repeated || err != nil {
+		if row, repeated, err = c.findRepeat(ctx, sub, request); repeated || err != nil {
 			return err
 		}
-		if err := c.charge(ctx, standing, sub.Caller.KeyID); err != nil {
+		if row, reused, err = c.findReusable(ctx, sub); !reused && err == nil {
+			row, err = c.insert(ctx, sub, request, standing)
+		}
+		if err != nil || sub.IdempotencyKey == "" {
 			return err
 		}
-		row, err = c.insert(ctx, sub, request, standing)
-		return err
+		return c.RememberIdempotent(ctx, sqlgen.RememberIdempotentParams{
+			TenantID: sub.TenantID, Scope: sub.Scope, Key: sub.IdempotencyKey, RequestSha256: digest(request), ReportID: row.ID,
+		})
 	})
 	if err != nil {
 		return nil, limits, err
 	}
 	report, err := present(row)
+	report.Reused = reused
 	return report, limits, err
 }
 
-func (c *change) findRepeat(ctx context.Context, key string, request []byte) (row sqlgen.Report, found bool, err error) {
-	if key == "" {
+func (c *change) findRepeat(ctx context.Context, sub Submission, request []byte) (row sqlgen.Report, found bool, err error) {
+	if sub.IdempotencyKey == "" {
 		return row, false, nil
 	}
-	earlier, err := c.FindIdempotent(ctx, c.tenant.ID, key, idempotencyLifetime)
+	earlier, err := c.FindIdempotent(ctx, sqlgen.FindIdempotentParams{TenantID: sub.TenantID, Scope: sub.Scope, Key: sub.IdempotencyKey, Lifetime: idempotencyLifetime})
 	switch {
 	case controldb.IsNoRows(err):
 		return row, false, nil
-	case err == nil && !bytes.Equal(earlier.RequestSha256, fingerprint(request)):
+	case err == nil && !bytes.Equal(earlier.RequestSha256, digest(request)):
 		return row, false, ErrIdempotencyMismatch
 	default:
 		return earlier.Report, err == nil, err
 	}
 }
 
-func (c *change) insert(ctx context.Context, sub Submission, request []byte, standing *standing) (sqlgen.Report, error) {
+func (c *change) findReusable(ctx context.Context, sub Submission) (row sqlgen.Report, found bool, err error) {
+	if sub.Spec.Request.ReuseWithin == 0 {
+		return row, false, nil
+	}
+	params := sqlgen.FindReusableParams{
+		TenantID: sub.TenantID, Scope: sub.Scope, Age: time.Duration(sub.Spec.Request.ReuseWithin) * time.Second,
+		TimeToFetch: min(c.plan.LinkTTL, c.plan.Retention/2),
+	}
+	if params.Fingerprint, err = sub.Spec.Fingerprint(); err != nil {
+		return row, false, err
+	}
+	if row, err = c.FindReusable(ctx, params); controldb.IsNoRows(err) {
+		return row, false, nil
+	}
+	return row, err == nil, err
+}
+
+func (c *change) insert(ctx context.Context, sub Submission, request []byte, standing *standing) (row sqlgen.Report, err error) {
+	if err := c.charge(ctx, standing, sub.UserID); err != nil {
+		return row, err
+	}
 	params := sqlgen.InsertReportParams{
-		ID: idPrefix + strings.ToLower(rand.Text()), TenantID: c.tenant.ID, CreatedBy: sub.Caller.KeyID,
-		Dataset: sub.Spec.Dataset.Name, Request: request, Filename: sub.Filename,
+		ID: controldb.NewID(idPrefix), TenantID: sub.TenantID, CreatedBy: sub.UserID, Scope: sub.Scope, Restrictions: sub.Restrictions, ScheduleID: sub.ScheduleID,
+		Dataset: sub.Spec.Dataset.Name, Request: request, Filename: sub.Spec.Filename(format.Extension(sub.Spec)),
 		Now: standing.Now, BucketFullAt: standing.tenant.bucket.FullAt,
 	}
 	if covered := sub.Spec.WireRange(); covered != nil {
 		params.RangeStart, params.RangeEnd = &covered.Start, &covered.End
 	}
-	row, err := c.InsertReport(ctx, params)
-	if err != nil || sub.IdempotencyKey == "" {
+	if row, err = c.InsertReport(ctx, params); err != nil || sub.OnAdmit == nil {
 		return row, err
 	}
-	return row, c.RememberIdempotent(ctx, sqlgen.RememberIdempotentParams{
-		TenantID: c.tenant.ID, Key: sub.IdempotencyKey, RequestSha256: fingerprint(request), ReportID: row.ID,
-	})
+	return row, sub.OnAdmit(ctx, c.Queries, row.ID)
 }
 
-// canonicalJSON does not escape HTML, which would make a request up to six times its size.
-func canonicalJSON(request wire.Request) ([]byte, error) {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(request)
-	return text.Bytes(), err
-}
-
-func fingerprint(request []byte) []byte {
+func digest(request []byte) []byte {
 	sum := sha256.Sum256(request)
 	return sum[:]
 }

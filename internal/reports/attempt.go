@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/spillway-reports/spillway/internal/bulkhead"
+	"github.com/spillway-reports/spillway/internal/catalog"
 	"github.com/spillway-reports/spillway/internal/controldb"
 	"github.com/spillway-reports/spillway/internal/controldb/sqlgen"
 	"github.com/spillway-reports/spillway/internal/tenants"
@@ -38,9 +39,10 @@ type History struct {
 type Attempt struct {
 	ReportID, TenantID string
 	// Fence numbers the claim. Every write names it, so a stale worker changes nothing.
-	Fence   int32
-	Plan    tenants.Plan
-	Request []byte
+	Fence        int32
+	Plan         tenants.Plan
+	Request      []byte
+	Restrictions catalog.Restrictions
 	// ObjectKey is this attempt's alone.
 	ObjectKey string
 }
@@ -50,6 +52,8 @@ type Outcome struct {
 	wire.Progress
 	SHA256     []byte
 	SnapshotAt time.Time
+	// Fingerprint is the Spec's.
+	Fingerprint []byte
 }
 
 // Screen fails with ErrNotFound unless the report may be claimed. If its tenant has used up a quota
@@ -78,7 +82,7 @@ func (s *Service) Claim(ctx context.Context, id, keyPrefix string) (*Attempt, er
 	if err != nil {
 		return nil, orNotFound(err)
 	}
-	return &Attempt{id, row.TenantID, row.Fence, s.plans.Named(row.Plan), row.Request, *row.ObjectKey}, nil
+	return &Attempt{id, row.TenantID, row.Fence, s.plans.Named(row.Plan), row.Request, row.Restrictions, *row.ObjectKey}, nil
 }
 
 // Renew extends the lease and records progress, or fails with ErrLeaseLost.
@@ -101,11 +105,15 @@ func (s *Service) Publish(ctx context.Context, a *Attempt, outcome Outcome) erro
 		if held.Lapsed {
 			return c.requeue(ctx, a, sqlgen.RequeueReportParams{Attempts: held.Attempts - 1})
 		}
-		c.ended = append(c.ended, ending{reportID: a.ReportID, status: wire.StatusSucceeded})
-		return c.PublishReport(ctx, sqlgen.PublishReportParams{
-			ID: a.ReportID, Fence: a.Fence, Retention: c.plan.Retention, SHA256: outcome.SHA256, SnapshotAt: &outcome.SnapshotAt,
+		row, err := c.PublishReport(ctx, sqlgen.PublishReportParams{
+			TenantID: a.TenantID, ID: a.ReportID, Fence: a.Fence, Retention: c.plan.Retention,
+			SHA256: outcome.SHA256, SnapshotAt: &outcome.SnapshotAt, Fingerprint: outcome.Fingerprint,
 			RowCount: outcome.Rows, ByteCount: outcome.Bytes, EstimatedRows: outcome.EstimatedRows,
 		})
+		if err != nil {
+			return err
+		}
+		return c.conclude(ctx, row)
 	})
 }
 

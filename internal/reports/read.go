@@ -12,6 +12,7 @@ import (
 
 	"github.com/spillway-reports/spillway/internal/controldb"
 	"github.com/spillway-reports/spillway/internal/controldb/sqlgen"
+	"github.com/spillway-reports/spillway/internal/tenants"
 	"github.com/spillway-reports/spillway/wire"
 )
 
@@ -32,17 +33,19 @@ type Report struct {
 	wire.Report
 	// ObjectKey is set if Result is.
 	ObjectKey string
+	// Reused is for a submission that got an earlier report.
+	Reused bool
 
 	downloadChargedAt *time.Time
 }
 
-// Get fails with ErrNotFound unless the report is that tenant's.
-func (s *Service) Get(ctx context.Context, tenantID, id string) (*Report, error) {
+// Get fails with ErrNotFound unless the owner may see the report.
+func (s *Service) Get(ctx context.Context, owner tenants.Owner, id string) (*Report, error) {
 	if !possibleID.MatchString(id) {
 		return nil, ErrNotFound
 	}
 	row, err := controldb.Get(ctx, s.db, func(ctx context.Context, q *sqlgen.Queries) (sqlgen.Report, error) {
-		return q.GetReport(ctx, tenantID, id)
+		return q.GetReport(ctx, owner.TenantID, id, owner.Scope)
 	})
 	if err != nil {
 		return nil, orNotFound(err)
@@ -51,12 +54,12 @@ func (s *Service) Get(ctx context.Context, tenantID, id string) (*Report, error)
 }
 
 // Await gives the report once it has finished, or as it stands when ctx ends or a read fails.
-func (s *Service) Await(ctx context.Context, tenantID string, report *Report) (*Report, error) {
+func (s *Service) Await(ctx context.Context, owner tenants.Owner, report *Report) (*Report, error) {
 	changed, stop := s.Watch(report.ID)
 	defer stop()
 	for !report.Status.Finished() {
 		// The first read is for a change that came before the watch.
-		latest, err := s.Get(context.WithoutCancel(ctx), tenantID, report.ID)
+		latest, err := s.Get(context.WithoutCancel(ctx), owner, report.ID)
 		if err != nil {
 			return report, err
 		}
@@ -81,7 +84,7 @@ type Page struct {
 }
 
 // List gives the newest reports first. Reports made meanwhile do not shift later pages.
-func (s *Service) List(ctx context.Context, tenantID string, page Page) (wire.ReportList, error) {
+func (s *Service) List(ctx context.Context, owner tenants.Owner, page Page) (wire.ReportList, error) {
 	list := wire.ReportList{Reports: []wire.Report{}}
 	before, err := strconv.ParseInt(page.Cursor, 10, 64)
 	if page.Cursor == "" {
@@ -90,7 +93,10 @@ func (s *Service) List(ctx context.Context, tenantID string, page Page) (wire.Re
 		return list, ErrBadCursor
 	}
 	rows, err := controldb.Get(ctx, s.db, func(ctx context.Context, q *sqlgen.Queries) ([]sqlgen.Report, error) {
-		candidates, err := page.candidates(ctx, q, tenantID, before)
+		// There is one more than the limit, if there is a page after this.
+		candidates, err := q.ListReports(ctx, sqlgen.ListReportsParams{
+			TenantID: owner.TenantID, Scope: owner.Scope, Status: string(page.Status), ScheduleID: page.ScheduleID, Before: before, Most: int32(page.Limit + 1),
+		})
 		if err != nil {
 			return nil, err
 		}
@@ -102,7 +108,7 @@ func (s *Service) List(ctx context.Context, tenantID string, page Page) (wire.Re
 		if len(numbers) < len(candidates) {
 			list.NextCursor = new(strconv.FormatInt(numbers[len(numbers)-1], 10))
 		}
-		return q.GetReports(ctx, tenantID, numbers)
+		return q.GetReports(ctx, owner.TenantID, numbers)
 	})
 	for _, row := range rows {
 		report, err := present(row)
@@ -114,28 +120,14 @@ func (s *Service) List(ctx context.Context, tenantID string, page Page) (wire.Re
 	return list, err
 }
 
-// candidates has one more than the limit, if there is a page after this.
-func (p Page) candidates(ctx context.Context, q *sqlgen.Queries, tenantID string, before int64) ([]sqlgen.ListReportsRow, error) {
-	most := int32(p.Limit + 1)
-	if p.Status == "" {
-		return q.ListReports(ctx, sqlgen.ListReportsParams{TenantID: tenantID, Before: before, ScheduleID: p.ScheduleID, Most: most})
-	}
-	rows, err := q.ListReportsByStatus(ctx, sqlgen.ListReportsByStatusParams{TenantID: tenantID, Status: p.Status, Before: before, ScheduleID: p.ScheduleID, Most: most})
-	candidates := make([]sqlgen.ListReportsRow, len(rows))
-	for i, row := range rows {
-		candidates[i] = sqlgen.ListReportsRow(row)
-	}
-	return candidates, err
-}
-
 func present(row sqlgen.Report) (*Report, error) {
 	r := &Report{Report: wire.Report{
 		ID: row.ID, Status: row.Status, CreatedBy: row.CreatedBy, ScheduleID: row.ScheduleID, Attempts: int(row.Attempts),
-		CreatedAt: row.CreatedAt.UTC(), StartedAt: inUTC(row.StartedAt), FinishedAt: inUTC(row.FinishedAt), ExpiresAt: inUTC(row.ExpiresAt),
+		CreatedAt: row.CreatedAt, StartedAt: row.StartedAt, FinishedAt: row.FinishedAt, ExpiresAt: row.ExpiresAt,
 		Progress: wire.Progress{Rows: row.RowCount, Bytes: row.ByteCount, EstimatedRows: row.EstimatedRows},
 	}}
 	if row.RangeStart != nil {
-		r.Range = &wire.Range{Start: row.RangeStart.UTC(), End: row.RangeEnd.UTC()}
+		r.Range = &wire.Range{Start: *row.RangeStart, End: *row.RangeEnd}
 	}
 	switch {
 	case row.Status == wire.StatusFailed:
@@ -146,19 +138,12 @@ func present(row sqlgen.Report) (*Report, error) {
 		r.ObjectKey, r.downloadChargedAt = *row.ObjectKey, row.DownloadChargedAt
 		r.Result = &wire.Result{
 			Filename: row.Filename, Rows: row.RowCount, Bytes: row.ByteCount,
-			SHA256: hex.EncodeToString(row.SHA256), SnapshotAt: row.SnapshotAt.UTC(),
+			SHA256: hex.EncodeToString(row.SHA256), SnapshotAt: *row.SnapshotAt,
 		}
 	}
 	err := json.Unmarshal(row.Request, &r.Request)
 	r.Metadata = r.Request.Metadata
 	return r, err
-}
-
-func inUTC(t *time.Time) *time.Time {
-	if t == nil {
-		return nil
-	}
-	return new(t.UTC())
 }
 
 func orNotFound(err error) error {

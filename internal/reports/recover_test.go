@@ -9,6 +9,7 @@ import (
 	"github.com/spillway-reports/spillway/internal/controldb/sqlgen"
 	"github.com/spillway-reports/spillway/internal/queue"
 	"github.com/spillway-reports/spillway/internal/reports"
+	"github.com/spillway-reports/spillway/internal/tenants"
 	"github.com/spillway-reports/spillway/internal/testenv"
 	"github.com/spillway-reports/spillway/wire"
 )
@@ -131,8 +132,8 @@ func TestEveryWayOfLosingAFileMakesItGarbage(t *testing.T) {
 	f.set(expired.ReportID, "expires_at = now()")
 	f.expect(expired.ReportID, wire.StatusExpired, 1)
 	_, expireErr := f.Expire(t.Context())
-	_, deleteErr := f.Delete(t.Context(), "a", deleted.ReportID)
-	_, cancelErr := f.Cancel(t.Context(), "a", canceled.ReportID)
+	_, deleteErr := f.Delete(t.Context(), tenants.Owner{TenantID: "a"}, deleted.ReportID)
+	_, cancelErr := f.Cancel(t.Context(), tenants.Owner{TenantID: "a"}, canceled.ReportID)
 	testenv.Check(t, errors.Join(expireErr, deleteErr, cancelErr, f.registry.Delete(t.Context(), "b")))
 
 	if n := testenv.Value[int](t, f.admin, "select count(*) from spillway.garbage"); n != 4 {

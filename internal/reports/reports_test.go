@@ -53,7 +53,7 @@ func newFixture(t *testing.T, plan string) *fixture {
 }
 
 func (f *fixture) try(tenant, key string) (*reports.Report, error) {
-	report, _, err := f.Admit(f.t.Context(), reports.Submission{Caller: &tenants.Caller{TenantID: tenant}, Spec: f.spec, IdempotencyKey: key})
+	report, _, err := f.Admit(f.t.Context(), reports.Submission{Owner: tenants.Owner{TenantID: tenant}, Spec: f.spec, IdempotencyKey: key})
 	return report, err
 }
 
@@ -77,7 +77,7 @@ func (f *fixture) publish(a *reports.Attempt) error {
 
 func (f *fixture) expect(id string, status wire.Status, attempts int) *reports.Report {
 	f.t.Helper()
-	report, err := f.Get(f.t.Context(), "a", id)
+	report, err := f.Get(f.t.Context(), tenants.Owner{TenantID: "a"}, id)
 	testenv.Check(f.t, err)
 	if report.Status != status || report.Attempts != attempts {
 		f.t.Fatalf("the report is %s after %d attempts, want %s after %d", report.Status, report.Attempts, status, attempts)
@@ -154,7 +154,7 @@ func TestRacingSubmissionsNeverOvershootALimit(t *testing.T) {
 func TestTheDailyQuotaEndsAtMidnightUTC(t *testing.T) {
 	f := newFixture(t, roomy+", reports_per_day: 1")
 	id := f.admit("a")
-	_, err := f.Delete(t.Context(), "a", id)
+	_, err := f.Delete(t.Context(), tenants.Owner{TenantID: "a"}, id)
 	testenv.Check(t, err)
 	_, err = f.try("a", "")
 	refusal, ok := errors.AsType[*reports.Refusal](err)
@@ -213,8 +213,8 @@ func TestATenantHoldsOnlyItsSlotsAndEachEndFreesOne(t *testing.T) {
 	testenv.Check(t, f.Fail(t.Context(), f.claim(ids[1]), &wire.Failure{Code: wire.CodeTimeout}))
 	expectReleased(ids[2], ids[3])
 
-	_, cancelErr := f.Cancel(t.Context(), "a", ids[2])
-	_, deleteErr := f.Delete(t.Context(), "a", ids[3])
+	_, cancelErr := f.Cancel(t.Context(), tenants.Owner{TenantID: "a"}, ids[2])
+	_, deleteErr := f.Delete(t.Context(), tenants.Owner{TenantID: "a"}, ids[3])
 	testenv.Check(t, errors.Join(cancelErr, deleteErr, f.HandBack(t.Context(), f.claim(ids[4]), reports.Stopped)))
 	expectReleased(ids[4], ids[5])
 }
@@ -241,7 +241,7 @@ func TestReportsMadeInOneInstantAreListedOnceEach(t *testing.T) {
 	}
 	testenv.Exec(t, f.admin, "update spillway.reports set created_at = now()")
 	for page := (reports.Page{Limit: 5, Status: wire.StatusQueued}); ; {
-		list, err := f.List(t.Context(), "a", page)
+		list, err := f.List(t.Context(), tenants.Owner{TenantID: "a"}, page)
 		testenv.Check(t, err)
 		for _, report := range list.Reports {
 			got = append(got, report.ID)
@@ -262,11 +262,11 @@ func TestAPageOfLargeRequestsEndsEarly(t *testing.T) {
 	for range 3 {
 		f.admit("a")
 	}
-	first, err := f.List(t.Context(), "a", reports.Page{Limit: 100})
+	first, err := f.List(t.Context(), tenants.Owner{TenantID: "a"}, reports.Page{Limit: 100})
 	if err != nil || len(first.Reports) != 2 || first.NextCursor == nil {
 		t.Fatalf("the first page has %d reports (%v), want 2 and a cursor", len(first.Reports), err)
 	}
-	if last, err := f.List(t.Context(), "a", reports.Page{Limit: 100, Cursor: *first.NextCursor}); err != nil || len(last.Reports) != 1 || last.NextCursor != nil {
+	if last, err := f.List(t.Context(), tenants.Owner{TenantID: "a"}, reports.Page{Limit: 100, Cursor: *first.NextCursor}); err != nil || len(last.Reports) != 1 || last.NextCursor != nil {
 		t.Errorf("the last page has %d reports (%v), want 1 and no cursor", len(last.Reports), err)
 	}
 }

@@ -14,8 +14,9 @@ import (
 
 const (
 	// A report stays listed for this long after it fails, is cancelled or expires.
-	keepEnded = 30 * day
-	keepUsage = 400 * day
+	keepEnded      = 30 * day
+	keepUsage      = 400 * day
+	keepDeliveries = 7 * day
 
 	garbageBatch  = 8
 	garbageAtOnce = 4
@@ -48,6 +49,7 @@ func (s *Service) Prune(ctx context.Context) (more bool, err error) {
 		{(*sqlgen.Queries).PruneReports, keepEnded},
 		{(*sqlgen.Queries).PruneIdempotencyKeys, idempotencyLifetime},
 		{(*sqlgen.Queries).PruneUsage, keepUsage},
+		{(*sqlgen.Queries).PruneDeliveries, keepDeliveries},
 	} {
 		pruned, err := controldb.Get(ctx, s.db, func(ctx context.Context, q *sqlgen.Queries) (int64, error) {
 			return kind.prune(q, ctx, kind.age, batchSize)

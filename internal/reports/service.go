@@ -3,6 +3,7 @@
 package reports
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -20,7 +21,7 @@ import (
 // checkAfter is how long a task may be missing before another is sent.
 const checkAfter = 2 * time.Second
 
-// ErrNotFound is a report that does not exist, or is another tenant's.
+// ErrNotFound is a report that does not exist, or that the caller may not see.
 var ErrNotFound = errors.New("no such report")
 
 var finished = promauto.NewCounterVec(prometheus.CounterOpts{
@@ -44,15 +45,9 @@ type change struct {
 	*sqlgen.Queries
 	tenant sqlgen.Tenant
 	plan   tenants.Plan
-	ended  []ending
+	ended  []*Report
 	// due is the reports whose tasks are sent after the commit.
 	due []sqlgen.GiveSlotsRow
-}
-
-type ending struct {
-	reportID string
-	status   wire.Status
-	code     wire.Code
 }
 
 // withTenant locks the tenant, so that its counts cannot be overshot, and runs apply. It then gives
@@ -60,13 +55,7 @@ type ending struct {
 // shared queue never holds more of a tenant's reports than the tenant may run at once.
 func (s *Service) withTenant(ctx context.Context, tenantID string, apply func(context.Context, *change) error) error {
 	var c change
-	err := s.db.Tx(ctx, func(ctx context.Context, q *sqlgen.Queries) error {
-		tenant, err := q.LockTenant(ctx, tenantID)
-		if controldb.IsNoRows(err) {
-			return tenants.ErrNoTenant
-		} else if err != nil {
-			return err
-		}
+	err := tenants.Locked(ctx, s.db, tenantID, func(ctx context.Context, q *sqlgen.Queries, tenant sqlgen.Tenant) error {
 		c = change{Queries: q, tenant: tenant, plan: s.plans.Named(tenant.Plan)}
 		if err := apply(ctx, &c); err != nil {
 			return err
@@ -79,8 +68,8 @@ func (s *Service) withTenant(ctx context.Context, tenantID string, apply func(co
 		return err
 	}
 	for _, end := range c.ended {
-		s.queue.Announce(end.reportID)
-		finished.WithLabelValues(string(end.status), string(end.code)).Inc()
+		s.queue.Announce(end.ID)
+		finished.WithLabelValues(string(end.Status), string(cmp.Or(end.Error, &wire.Failure{}).Code)).Inc()
 	}
 	for _, report := range c.due {
 		s.queue.Send(queue.Task{ReportID: report.ID, Dispatch: report.Dispatch, Priority: c.plan.Priority, Long: report.IsLong})
@@ -90,18 +79,31 @@ func (s *Service) withTenant(ctx context.Context, tenantID string, apply func(co
 
 // end fails an unfinished report, or cancels it if failure is nil. It leaves a finished one alone.
 func (c *change) end(ctx context.Context, id string, failure *wire.Failure) error {
-	end := ending{reportID: id, status: wire.StatusCanceled}
-	params := sqlgen.EndReportParams{TenantID: c.tenant.ID, ID: id}
+	params := sqlgen.EndReportParams{TenantID: c.tenant.ID, ID: id, Status: wire.StatusCanceled}
 	if failure != nil {
-		end.status, end.code = wire.StatusFailed, failure.Code
-		params.ErrorCode, params.ErrorMessage = new(string(failure.Code)), &failure.Message
+		params.Status, params.ErrorCode, params.ErrorMessage = wire.StatusFailed, new(string(failure.Code)), &failure.Message
 	}
-	params.Status = end.status
-	changed, err := c.EndReport(ctx, params)
-	if changed > 0 {
-		c.ended = append(c.ended, end)
+	row, err := c.EndReport(ctx, params)
+	if controldb.IsNoRows(err) {
+		return nil
+	} else if err != nil {
+		return err
 	}
-	return err
+	return c.conclude(ctx, row)
+}
+
+// conclude follows each end of a report. Its event is in the same transaction, so neither is committed without the other.
+func (c *change) conclude(ctx context.Context, row sqlgen.Report) error {
+	report, err := present(row)
+	if c.ended = append(c.ended, report); err != nil || row.Status == wire.StatusCanceled {
+		return err
+	}
+	event := wire.Event{Type: "report." + string(row.Status), Timestamp: *row.FinishedAt, Tenant: row.TenantID, Data: report.Report}
+	body, err := wire.Marshal(event)
+	if err != nil {
+		return err
+	}
+	return c.RecordEvent(ctx, sqlgen.RecordEventParams{TenantID: row.TenantID, Scope: row.Scope, Type: event.Type, ReportID: row.ID, Body: body})
 }
 
 // stop is end for a report that may be running, and charges it for its time so far.

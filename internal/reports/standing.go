@@ -31,7 +31,7 @@ func (r *Refusal) Error() string { return r.Message }
 type standing struct {
 	usage
 	tenant allowance
-	// user is nil unless the plan gives each key only a share.
+	// user is nil unless the plan gives each key or user only a share.
 	user *allowance
 }
 
@@ -53,7 +53,7 @@ func (s *Service) readStanding(ctx context.Context, c *change, userID string) (*
 	}
 	row, err := c.ReadUserUsage(ctx, u.Now, c.tenant.ID, userID)
 	st.user = &allowance{
-		prefix: "user-", whose: " for each key, by its user_share", perDay: plan.Share(plan.ReportsPerDay), today: int(row.Reports),
+		prefix: "user-", whose: " for each key or user, by its user_share", perDay: plan.Share(plan.ReportsPerDay), today: int(row.Reports),
 		bucket: ratelimit.Bucket{Name: "user-reports", PerMinute: plan.Share(plan.ReportsPerMinute), FullAt: row.BucketFullAt},
 	}
 	if controldb.IsNoRows(err) {

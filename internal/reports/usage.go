@@ -94,7 +94,7 @@ func (s *Service) ChargeLink(ctx context.Context, tenantID string, report *Repor
 		return time.Time{}, nil
 	}
 	err = s.withTenant(ctx, tenantID, func(ctx context.Context, c *change) error {
-		row, err := c.GetReport(ctx, tenantID, report.ID)
+		row, err := c.GetReport(ctx, tenantID, report.ID, "")
 		if err != nil {
 			return err
 		}

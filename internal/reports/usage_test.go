@@ -57,13 +57,13 @@ func TestComputeIsChargedAsItIsUsedUnlessAnOutageWastedIt(t *testing.T) {
 	ids := []string{f.admit("a"), f.admit("a"), f.admit("a"), f.admit("a"), f.admit("a")}
 	expectHours("a success", 1, f.publish(f.ranFor(ids[0], "1 hour")))
 	expectHours("a timeout", 2, f.Fail(t.Context(), f.ranFor(ids[1], "1 hour"), &wire.Failure{Code: wire.CodeTimeout}))
-	_, err := f.Cancel(t.Context(), "a", f.ranFor(ids[2], "1 hour").ReportID)
+	_, err := f.Cancel(t.Context(), tenants.Owner{TenantID: "a"}, f.ranFor(ids[2], "1 hour").ReportID)
 	expectHours("a cancel", 3, err)
-	_, err = f.Delete(t.Context(), "a", f.ranFor(ids[3], "1 hour").ReportID)
+	_, err = f.Delete(t.Context(), tenants.Owner{TenantID: "a"}, f.ranFor(ids[3], "1 hour").ReportID)
 	expectHours("a delete", 4, err)
 
 	expectHours("being moved aside", 4, f.HandBack(t.Context(), f.ranFor(ids[4], "1 hour"), reports.Long))
-	_, err = f.Cancel(t.Context(), "a", ids[4])
+	_, err = f.Cancel(t.Context(), tenants.Owner{TenantID: "a"}, ids[4])
 	expectHours("cancelling after that", 5, err)
 }
 
@@ -97,7 +97,7 @@ func TestStoredBytesFallAsFilesGo(t *testing.T) {
 	}
 	f.set(ids[0], "expires_at = now()")
 	_, expireErr := f.Expire(t.Context())
-	_, deleteErr := f.Delete(t.Context(), "a", ids[1])
+	_, deleteErr := f.Delete(t.Context(), tenants.Owner{TenantID: "a"}, ids[1])
 	if usage := f.usage(); errors.Join(expireErr, deleteErr) != nil || usage.StoredBytes.Used != 10 || usage.BytesPerDay.Used != 30 {
 		t.Errorf("got %+v (%v, %v)", usage, expireErr, deleteErr)
 	}
@@ -132,7 +132,7 @@ func TestAKeyGetsOnlyItsShareOfTheReportRates(t *testing.T) {
 			for i, want := range []int{2, 2, 1} {
 				admitted := 0
 				for range 5 {
-					if _, _, err := f.Admit(t.Context(), reports.Submission{Caller: &tenants.Caller{TenantID: "a", KeyID: fmt.Sprint(i)}, Spec: f.spec}); err == nil {
+					if _, _, err := f.Admit(t.Context(), reports.Submission{Owner: tenants.Owner{TenantID: "a", UserID: fmt.Sprint(i)}, Spec: f.spec}); err == nil {
 						admitted++
 					}
 				}

@@ -37,6 +37,20 @@ func (s *Source) Health(ctx context.Context) (h Health, err error) {
 	return h, err
 }
 
+// A standby of an idle primary replays nothing new, so it also counts if it is connected and has replayed all that it was sent.
+// Only a role with pg_read_all_stats can see when its primary last spoke.
+const replayedSQL = `select not pg_is_in_recovery() or ` + snapshotTimeSQL + ` >= $1::timestamptz
+	or coalesce(pg_last_wal_replay_lsn() >= pg_last_wal_receive_lsn(), false)
+		and exists (select from pg_stat_wal_receiver where coalesce(status = 'streaming' and last_msg_send_time >= $1::timestamptz, true))`
+
+// Replayed reports whether a report would see all that was committed by then.
+func (s *Source) Replayed(ctx context.Context, until time.Time) (replayed bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	err = s.lookout.QueryRow(ctx, replayedSQL, until).Scan(&replayed)
+	return replayed, err
+}
+
 // Trouble says why no report should start, or is nil. The last commit of an idle primary is old
 // too, so a standby lags only if it has also not replayed what it had at the previous reading,
 // or was cut off from its primary at both.

@@ -1,20 +1,18 @@
 package source
 
 import (
-	"math"
+	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/google/uuid"
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/spillway-reports/spillway/internal/catalog"
 	"github.com/spillway-reports/spillway/internal/spec"
 )
 
-// query is a SELECT being built. Its text comes only from the catalog and from this file:
+// query is a SELECT being built. Its text comes only from the catalog and from this package:
 // all that a tenant wrote, and its id, are among the parameters.
 type query struct {
 	*binding
@@ -24,39 +22,75 @@ type query struct {
 // selectRows gives the Spec's columns, followed by the column of each of its patterns.
 func (b *binding) selectRows(s *spec.Spec, tenant string) (sql string, parameters [][]byte) {
 	q := &query{binding: b}
-	var outputs, order []string
-	for _, column := range s.Columns {
-		outputs = append(outputs, b.columns[column].sql)
+	var outputs, groups []string
+	for i, column := range s.Columns {
+		if s.Summary == nil {
+			outputs = append(outputs, b.columns[column].sql)
+		} else if outputs = append(outputs, q.derive(s.Summary[i], s.Zone)); s.Summary[i].Fn == "" {
+			groups = append(groups, strconv.Itoa(i+1))
+		}
 	}
 	for _, pattern := range s.Patterns {
 		outputs = append(outputs, b.columns[pattern.Column].sql)
 	}
+	// With no names of their own, the outputs cannot be mistaken for source columns in ORDER BY.
+	sql = "select " + strings.Join(outputs, ` as "?", `) + ` as "?" from ` + b.from() + " where (" + strings.Join(q.conditions(s, tenant), ") and (") + ")" +
+		clause(" group by ", groups) + clause(" order by ", q.order(s, groups))
+	if s.Request.Limit > 0 && len(s.Patterns) == 0 { // patterns come before the limit, and the worker runs them
+		sql += " limit " + q.parameter(strconv.FormatInt(s.Request.Limit, 10)) + "::int8"
+	}
+	return sql, q.parameters
+}
 
+func clause(keyword string, items []string) string {
+	if len(items) == 0 {
+		return ""
+	}
+	return keyword + strings.Join(items, ", ")
+}
+
+func (q *query) conditions(s *spec.Spec, tenant string) []string {
 	conditions := []string{q.ownedBy(tenant)}
-	if b.Where != "" {
-		conditions = append(conditions, b.Where+"\n")
+	if q.Where != "" {
+		conditions = append(conditions, q.Where+"\n")
 	}
 	if s.TimeColumn != nil {
 		conditions = append(conditions, q.compareTime(s.TimeColumn, catalog.Eq, s.Range))
-		order = append(order, b.columns[s.TimeColumn].sql)
 	}
 	for _, filter := range s.Filters {
 		conditions = append(conditions, q.anyOf(filter))
 	}
-	for _, name := range b.Key {
-		if column := b.Column(name); column != nil {
-			order = append(order, b.expression(column))
+	return conditions
+}
+
+func (q *query) order(s *spec.Spec, groups []string) (order []string) {
+	for _, o := range s.Order {
+		key := q.columns[o.Column].sql
+		if s.Summary != nil {
+			key = strconv.Itoa(1 + slices.Index(s.Columns, o.Column))
+		}
+		switch {
+		case o.Descending && o.Column == s.TimeColumn: // it has no NULLs within the range, and so its index can serve
+			key += " desc"
+		case o.Descending:
+			key += " desc nulls last"
+		}
+		order = append(order, key)
+	}
+	if s.Summary != nil {
+		return append(order, groups...)
+	}
+	if s.TimeColumn != nil {
+		order = append(order, q.columns[s.TimeColumn].sql)
+	}
+	for _, name := range q.Key {
+		if column := q.Column(name); column != nil {
+			order = append(order, q.expression(column))
 		} else {
-			order = append(order, b.field(name))
+			order = append(order, q.field(name))
 		}
 	}
-
-	// With no names of their own, the outputs cannot be mistaken for source columns in ORDER BY.
-	sql = "select " + strings.Join(outputs, ` as "?", `) + ` as "?" from ` + b.from() + " where (" + strings.Join(conditions, ") and (") + ")"
-	if len(order) > 0 {
-		sql += " order by " + strings.Join(order, ", ")
-	}
-	return sql, q.parameters
+	return order
 }
 
 func (q *query) parameter(text string) string {
@@ -91,117 +125,4 @@ func (q *query) ownedBy(tenant string) string {
 	}
 	// The first test can use an index. NULLIF keeps the planner from counting the second as selective too.
 	return equal + " and nullif(" + column + `::text collate "C" = ` + q.parameter(tenant) + "::text, false) is not null"
-}
-
-var (
-	comparisons = map[catalog.Op]string{catalog.Eq: " = ", catalog.Lt: " < ", catalog.Lte: " <= ", catalog.Gt: " > ", catalog.Gte: " >= "}
-	opposites   = map[catalog.Op]catalog.Op{catalog.Neq: catalog.Eq, catalog.NotIn: catalog.In, catalog.NotContains: catalog.Contains}
-	operandType = map[catalog.Type]string{
-		catalog.Text: "text", catalog.Integer: "int8", catalog.Decimal: "numeric", catalog.Float: "float8",
-		catalog.Boolean: "boolean", catalog.Date: "date", catalog.UUID: "uuid",
-	}
-
-	escapeLike    = strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`).Replace
-	escapeElement = strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace
-)
-
-func (q *query) anyOf(conditions []spec.Condition) string {
-	alternatives := make([]string, len(conditions))
-	for i, c := range conditions {
-		alternatives[i] = "(" + q.condition(c) + ")"
-	}
-	return strings.Join(alternatives, " or ")
-}
-
-func (q *query) condition(c spec.Condition) string {
-	if opposite, negative := opposites[c.Op]; negative {
-		c.Op = opposite
-		return "(" + q.condition(c) + ") is not true" // unlike NOT, this keeps NULLs
-	}
-	column := q.columns[c.Column]
-	isTimestamp := c.Column.Type == catalog.Timestamp || c.Column.Type == catalog.Timestamptz
-	switch {
-	case c.Op == catalog.IsNull:
-		return column.sql + " is null"
-	case c.Op == catalog.NotNull:
-		return column.sql + " is not null"
-	case c.Op == catalog.Contains:
-		return q.like(column, "%"+escapeLike(c.Values[0].Text)+"%")
-	case c.Op == catalog.StartsWith:
-		return q.like(column, escapeLike(c.Values[0].Text)+"%")
-	case c.Op == catalog.In && isTimestamp:
-		return q.inIntervals(c.Column, c.Values)
-	case c.Op == catalog.In:
-		elements := make([]string, len(c.Values))
-		for i, value := range c.Values {
-			elements[i] = `"` + escapeElement(column.operand(c.Column, value)) + `"`
-		}
-		return column.sql + " = any(" + q.parameter("{"+strings.Join(elements, ",")+"}") + "::" + operandType[c.Column.Type] + "[])"
-	case isTimestamp:
-		return q.compareTime(c.Column, c.Op, c.Values[0].Interval)
-	default:
-		return column.sql + comparisons[c.Op] + q.parameter(column.operand(c.Column, c.Values[0])) + "::" + operandType[c.Column.Type]
-	}
-}
-
-// operand rounds to a float4 column's precision, so that the 0.1 seen in a file finds its row.
-func (b boundColumn) operand(column *catalog.Column, value spec.Value) string {
-	if column.Type == catalog.Float && b.source.is(pgtype.Float4OID) {
-		if rounded, _ := strconv.ParseFloat(value.Text, 32); rounded != 0 && !math.IsInf(rounded, 0) {
-			return strconv.FormatFloat(rounded, 'g', -1, 64)
-		}
-	}
-	return value.Text
-}
-
-func (q *query) like(column boundColumn, pattern string) string {
-	return column.sql + " collate " + pgx.Identifier{q.foldingCollation}.Sanitize() + " ilike " + q.parameter(pattern) + "::text"
-}
-
-// compareTime takes the column to equal an interval if it lies within it.
-func (q *query) compareTime(column *catalog.Column, op catalog.Op, interval spec.Interval) string {
-	bound := q.columns[column]
-	compare := func(operator string, m spec.Moment) string {
-		if bound.source.is(pgtype.TimestamptzOID) {
-			return bound.sql + operator + q.parameter(timeText(column, m)) + "::timestamptz"
-		}
-		return bound.sql + operator + q.parameter(timeText(column, m)) + "::timestamp"
-	}
-	switch op {
-	case catalog.Lt:
-		return compare(" < ", interval.Start)
-	case catalog.Lte:
-		return compare(" < ", interval.End)
-	case catalog.Gt:
-		return compare(" >= ", interval.End)
-	case catalog.Gte:
-		return compare(" >= ", interval.Start)
-	default:
-		return compare(" >= ", interval.Start) + " and " + compare(" < ", interval.End)
-	}
-}
-
-func (q *query) inIntervals(column *catalog.Column, values []spec.Value) string {
-	ranges := make([]string, len(values))
-	for i, value := range values {
-		ranges[i] = `["` + timeText(column, value.Interval.Start) + `","` + timeText(column, value.Interval.End) + `")`
-	}
-	bound, multirange := q.columns[column], "::tsmultirange"
-	if bound.source.is(pgtype.TimestamptzOID) {
-		multirange = "::tstzmultirange"
-	}
-	return bound.sql + " <@ " + q.parameter("{"+strings.Join(ranges, ",")+"}") + multirange
-}
-
-// timeText is read correctly as either type of timestamp: the one without a zone ignores the offset.
-func timeText(column *catalog.Column, m spec.Moment) string {
-	const layout = time.DateTime + ".999999+00"
-	t := m.Wall
-	if column.Type == catalog.Timestamptz {
-		t = m.Instant
-	}
-	if t.Year() == 0 { // an offset can reach back from the year 1, and PostgreSQL has no year 0
-		return "0001" + t.Format(layout)[4:] + " BC"
-	}
-	return t.Format(layout)
 }

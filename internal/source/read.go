@@ -72,15 +72,13 @@ func (s *Source) Read(ctx context.Context, job Job, sink Sink) error {
 		return failure(fmt.Errorf("the planner's cost is %.3g, and max_cost is %.3g", outlook.Cost, budget),
 			wire.CodeTooExpensive, "The report would cost the database more than its max_cost. Ask for a shorter range.")
 	}
-	for _, column := range job.Spec.Columns {
-		outlook.Columns = append(outlook.Columns, withDigits(column, tx.columns[column].source))
-	}
+	outlook.Columns = tx.outputs(job.Spec)
 	if err := sink.Begin(outlook); err != nil {
 		return err
 	}
 
-	var scanned int64
-	return tx.stream(ctx, sql, parameters, func(values [][]byte) error {
+	var scanned, written int64
+	err = tx.stream(ctx, sql, parameters, func(values [][]byte) error {
 		if scanned++; scanned > job.MaxRows {
 			return &wire.Failure{Code: wire.CodeTooManyRows, Message: fmt.Sprintf(
 				"The report reads more than %d rows, the plan's max_rows. Ask for a shorter range, or add filters.", job.MaxRows)}
@@ -88,9 +86,21 @@ func (s *Source) Read(ctx context.Context, job Job, sink Sink) error {
 		if matched, err := patterns.match(ctx, values[len(job.Spec.Columns):]); !matched {
 			return err
 		}
-		return sink.WriteRow(values)
+		if err := sink.WriteRow(values); err != nil {
+			return err
+		}
+		if written++; written == job.Spec.Request.Limit && len(patterns) > 0 {
+			return errLimitReached
+		}
+		return nil
 	})
+	if errors.Is(err, errLimitReached) {
+		return nil
+	}
+	return err
 }
+
+var errLimitReached = errors.New("the report has as many rows as it asked for")
 
 // A standby holds only what it has replayed. One that has replayed no commit has its base backup's checkpoint.
 const snapshotTimeSQL = `case when pg_is_in_recovery()

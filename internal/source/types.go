@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -124,20 +125,19 @@ func convertDecimal(expression string, t Type, column *catalog.Column) (string, 
 	}
 }
 
-// withDigits gives a decimal that declares no precision the least that holds every value of type t.
-func withDigits(column *catalog.Column, t Type) *catalog.Column {
-	precision, scale, bounded := t.Digits()
-	if column.Type != catalog.Decimal || column.Precision != nil || !bounded {
-		return column
+// digitsOf gives a number's declared precision and scale, or else the least that hold every value of type t, or else nil.
+func digitsOf(column *catalog.Column, t Type) (precision, scale *int) {
+	digits, places, bounded := t.Digits()
+	if column.Precision != nil {
+		return column.Precision, column.Scale
+	} else if !bounded {
+		return nil, nil
 	}
-	described, whole := *column, max(precision-scale, 0)
-	if column.Scale == nil {
-		described.Scale = new(max(scale, 0))
-	} else if *column.Scale < scale { // rounding can carry
+	whole, scale := max(digits-places, 0), cmp.Or(column.Scale, new(max(places, 0)))
+	if *scale < places { // rounding can carry
 		whole++
 	}
-	described.Precision = new(whole + *described.Scale)
-	return &described
+	return new(whole + *scale), scale
 }
 
 func (t Type) isKnown() bool {

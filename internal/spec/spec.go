@@ -3,6 +3,8 @@
 package spec
 
 import (
+	"crypto/sha256"
+	"encoding/json"
 	"path"
 	"strings"
 	"time"
@@ -19,14 +21,32 @@ type Spec struct {
 	Request wire.Request
 
 	Dataset *catalog.Dataset
-	Zone    *time.Location
+	// TenantSetting is the catalog's.
+	TenantSetting string
+	Zone          *time.Location
 	// TimeColumn is nil, and Range unset, for a dataset without one.
 	TimeColumn *catalog.Column
 	Range      Interval
-	Columns    []*catalog.Column
+	// Columns are the file's. Those of a summary are not the dataset's, and Summary says how each is made.
+	Columns []*catalog.Column
+	Summary []Derived
+	Order   []Order
 	// A row is selected if it meets at least one condition of each filter, and every pattern.
 	Filters  [][]Condition
 	Patterns []Pattern
+}
+
+// Derived is a group if it has no Fn, and otherwise an aggregate. Of is nil for a count of rows.
+type Derived struct {
+	Of *catalog.Column
+	By catalog.Bucket
+	Fn catalog.Function
+}
+
+// Order comes before the usual order of rows. In a summary, its Column is one of the file's.
+type Order struct {
+	Column     *catalog.Column
+	Descending bool
 }
 
 // Condition is a test that the database runs.
@@ -57,6 +77,15 @@ func (s *Spec) WireRange() *wire.Range {
 		return nil
 	}
 	return &wire.Range{Start: s.Range.Start.Instant, End: s.Range.End.Instant}
+}
+
+// Fingerprint is the same for two Specs of one owner only if they would make the same report from the same snapshot.
+func (s *Spec) Fingerprint() ([]byte, error) {
+	request := s.Request
+	request.ReuseWithin = 0
+	hash := sha256.New()
+	err := json.NewEncoder(hash).Encode([]any{request, s.Dataset, s.TenantSetting})
+	return hash.Sum(nil), err
 }
 
 // Filename is what a browser saves the report as, given its extension (".csv.gz").

@@ -1,4 +1,4 @@
-// Package sweeper repairs what crashes leave behind, and removes what has expired.
+// Package sweeper repairs what crashes leave behind, removes what has expired, and runs what is due.
 // Any number of processes may sweep at once.
 package sweeper
 
@@ -13,6 +13,7 @@ import (
 
 	"github.com/spillway-reports/spillway/internal/bulkhead"
 	"github.com/spillway-reports/spillway/internal/reports"
+	"github.com/spillway-reports/spillway/internal/schedules"
 	"github.com/spillway-reports/spillway/internal/storage"
 )
 
@@ -54,6 +55,12 @@ func Collection(service *reports.Service, store *storage.Store, gate *bulkhead.G
 		}
 		return more, err
 	}}
+}
+
+// Scheduling is the duty of submitting the occurrences that are due. It takes one batch a tick, so that
+// the thousands that are due on the hour do not all stand before a report that someone is waiting for.
+func Scheduling(service *schedules.Service, replayed schedules.Replayed) Duty {
+	return Duty{"run schedules", tick, func(ctx context.Context) (bool, error) { return false, service.FireDue(ctx, replayed) }}
 }
 
 // onceSettled runs step only while ready has been succeeding, without a break, for settlingTime.

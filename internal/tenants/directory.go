@@ -25,16 +25,6 @@ const (
 // ErrBadKey is a key that is unknown or revoked.
 var ErrBadKey = errors.New("unknown or revoked key")
 
-// Caller is whoever presented a valid key. It must not be changed.
-type Caller struct {
-	TenantID  string
-	KeyID     string
-	Plan      Plan
-	Suspended bool
-	// Throttle is the operator's delay on each of the tenant's calls.
-	Throttle time.Duration
-}
-
 // Directory holds every key's hash in memory, so that a wrong key costs the database nothing.
 type Directory struct {
 	db      *controldb.DB
@@ -138,7 +128,9 @@ func (d *Directory) read(ctx context.Context, q *sqlgen.Queries) (err error) {
 		}
 		fresh.callers = make(map[secretHash]*Caller, len(keys))
 		for _, key := range keys {
-			fresh.callers[secretHash(key.SHA256)] = &Caller{key.TenantID, key.ID, d.plans.Named(key.Plan), key.Suspended, key.Throttle}
+			fresh.callers[secretHash(key.SHA256)] = &Caller{
+				Owner: Owner{TenantID: key.TenantID, UserID: key.ID}, Plan: d.plans.Named(key.Plan), Suspended: key.Suspended, Throttle: key.Throttle,
+			}
 		}
 	}
 	d.current.Store(fresh)

@@ -7,6 +7,9 @@ const DefaultPlanName = "default"
 
 // Plan is every limit on one tenant. docs/configuration.md says what each means.
 type Plan struct {
+	Name string
+	// Datasets is nil for all of them.
+	Datasets             []string
 	ReportsPerMinute     int
 	ReportsPerDay        int
 	SubmissionsPerMinute int
@@ -27,7 +30,7 @@ type Plan struct {
 	OverLimit            OverLimit
 }
 
-// Share is the part of a rate that one key may use, and at least 1.
+// Share is the part of a rate that one key or token subject may use, and at least 1.
 func (p Plan) Share(rate int) int { return max(1, int(p.UserShare*float64(rate)+1e-9)) }
 
 // LongestHold is how long a call may be kept waiting by a throttle and by OverLimit, together.
@@ -57,6 +60,7 @@ const (
 func DefaultPlan() Plan {
 	const gib = 1 << 30
 	return Plan{
+		Name:                 DefaultPlanName,
 		ReportsPerMinute:     5,
 		ReportsPerDay:        60,
 		SubmissionsPerMinute: 60,

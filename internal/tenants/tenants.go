@@ -1,4 +1,4 @@
-// Package tenants is who may call: tenants, their keys, and the plans that limit them.
+// Package tenants is who may call: tenants, their keys and tokens, and the plans that limit them.
 package tenants
 
 import (
@@ -35,20 +35,38 @@ func (r *Registry) Create(ctx context.Context, id, plan string) error {
 	})
 }
 
-// Delete removes a tenant with its keys, usage and reports. Their files become garbage.
-func (r *Registry) Delete(ctx context.Context, id string) error {
-	return r.db.Tx(ctx, func(ctx context.Context, q *sqlgen.Queries) error {
-		// Locks are taken in everyone's order: the tenant, its reports, its usage.
-		if _, err := q.LockTenant(ctx, id); controldb.IsNoRows(err) {
+// Locked runs work in a transaction that holds the tenant's row, so that what it counts cannot be overshot.
+// It fails with ErrNoTenant if there is none.
+func Locked(ctx context.Context, db *controldb.DB, id string, work func(context.Context, *sqlgen.Queries, sqlgen.Tenant) error) error {
+	return db.Tx(ctx, func(ctx context.Context, q *sqlgen.Queries) error {
+		tenant, err := q.LockTenant(ctx, id)
+		if controldb.IsNoRows(err) {
 			return noTenant(id)
 		} else if err != nil {
 			return err
 		}
+		return work(ctx, q, tenant)
+	})
+}
+
+// Delete removes a tenant with all that is its. Its files become garbage, and no token brings it back.
+func (r *Registry) Delete(ctx context.Context, id string) error {
+	// Locks are taken in everyone's order: the tenant, its reports, its usage.
+	return Locked(ctx, r.db, id, func(ctx context.Context, q *sqlgen.Queries, _ sqlgen.Tenant) error {
 		if err := q.LockRunningReports(ctx, id); err != nil {
 			return err
 		}
 		return q.DeleteTenant(ctx, id)
 	})
+}
+
+// RemoveUser deletes the schedules and webhooks that a token's subject or a key has made, and counts them.
+func (r *Registry) RemoveUser(ctx context.Context, tenantID, userID string) (removed sqlgen.RemoveUserRow, err error) {
+	err = Locked(ctx, r.db, tenantID, func(ctx context.Context, q *sqlgen.Queries, _ sqlgen.Tenant) (err error) {
+		removed, err = q.RemoveUser(ctx, tenantID, userID)
+		return err
+	})
+	return removed, err
 }
 
 // Suspend refuses the tenant's calls and holds its reports in the queue, or with false undoes that.

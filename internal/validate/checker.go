@@ -27,6 +27,11 @@ func (e *Error) Error() string {
 	return strings.Join(faults, "; ")
 }
 
+// Refuse is an *Error with one fault.
+func Refuse(location, message string) error {
+	return &Error{Faults: []wire.Fault{{Location: location, Message: message}}}
+}
+
 // checker collects faults, so that one answer can list them all.
 // Each of its readers reports whether the value was there and valid.
 type checker struct{ found Error }
@@ -132,6 +137,19 @@ func (c *checker) boolean(n *node, fallback bool) bool {
 		c.fault(n, "must be true or false")
 	}
 	return n.text == "true"
+}
+
+// wholeNumber gives 0 if n is absent or faulty.
+func (c *checker) wholeNumber(n *node, least, most int64) int64 {
+	if !c.is(n, kindNumber, kindString) {
+		return 0
+	}
+	number, err := strconv.ParseInt(strings.TrimSuffix(strings.TrimSpace(n.text), ".0"), 10, 64)
+	if err != nil || number < least || number > most {
+		c.fault(n, "must be a whole number from %d to %d", least, most)
+		return 0
+	}
+	return number
 }
 
 // keyword reads one of the allowed words in any letter case, and gives the first if n is absent or faulty.

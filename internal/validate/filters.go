@@ -64,7 +64,8 @@ func (r *request) condition(n *node, fields map[string]*node, insideAny bool) (*
 	if r.conditions++; fields == nil || r.conditions > maxConditions {
 		return nil, wire.Filter{}
 	}
-	column := r.filterColumn(n, fields["field"])
+	filterable := columnsWhere(r.Dataset.Columns, func(c *catalog.Column) bool { return c.Filterable || r.byOperator })
+	column := r.requiredColumn(n, fields["field"], filterable, "a filterable column")
 	if column == nil {
 		return nil, wire.Filter{}
 	}
@@ -93,24 +94,17 @@ func (r *request) condition(n *node, fields map[string]*node, insideAny bool) (*
 	return condition, canonical
 }
 
-func (r *request) filterColumn(condition, n *node) *catalog.Column {
-	var filterable []*catalog.Column
-	for _, column := range r.Dataset.Columns {
-		if column.Filterable {
-			filterable = append(filterable, column)
-		}
-	}
-	if n == nil {
-		r.fault(condition.missing("field"), "is required; use one of %s", join(catalog.Names(filterable)))
-	}
-	return r.column(n, filterable, "a filterable column")
+func (r *request) operators(column *catalog.Column) []catalog.Op {
+	usable := *column
+	usable.Filterable = usable.Filterable || r.byOperator
+	return usable.Operators()
 }
 
 func (r *request) operator(condition, n *node, column *catalog.Column) (catalog.Op, bool) {
 	if n == nil {
-		r.fault(condition.missing("op"), "is required; use one of %s", join(column.Operators()))
+		r.fault(condition.missing("op"), "is required; use one of %s", join(r.operators(column)))
 	}
-	return keyword(&r.checker, n, column.Operators()...)
+	return keyword(&r.checker, n, r.operators(column)...)
 }
 
 func (r *request) hasOperand(condition, value *node, op catalog.Op) bool {

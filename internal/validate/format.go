@@ -37,7 +37,7 @@ func (r *request) checkHeadersDiffer(at *node) {
 	owners := map[string]string{}
 	for _, column := range r.Columns {
 		header := format.Header(&r.Spec, column)
-		if owner, taken := owners[header]; taken {
+		if owner, taken := owners[header]; taken && owner != column.Name {
 			r.fault(at, "the columns %s and %s are both labelled %s, and %s cannot tell them apart; use names", owner, column.Name, quote(header), r.Request.Format)
 		}
 		owners[header] = column.Name

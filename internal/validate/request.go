@@ -3,6 +3,7 @@ package validate
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"unicode"
@@ -31,57 +32,68 @@ const (
 	maxNumberExponent = 1000
 )
 
-// request is the state of one validation.
+// request is the state of one validation. Until that ends, its Dataset has only the columns that the caller sees.
 type request struct {
 	checker
 	spec.Spec
+	view                 View
 	conditions, searches int
+	// byOperator is for a token's filters, which may use any column. A scheduled request has no range.
+	byOperator, scheduled bool
+}
+
+// Request is View.Request for a caller with no restrictions.
+func Request(body []byte, datasets *catalog.Catalog) (*spec.Spec, error) {
+	return View{Catalog: datasets}.Request(body)
 }
 
 // Request gives the Spec that body asks for. Otherwise it fails with a *SyntaxError,
 // or with an *Error that lists the faults.
-func Request(body []byte, datasets *catalog.Catalog) (*spec.Spec, error) {
+func (v View) Request(body []byte) (*spec.Spec, error) {
 	root, err := parseJSON(body)
 	if err != nil {
 		return nil, err
 	}
-	var r request
-	fields := r.object(root, "type", "from", "to", "timezone", "time_field", "columns", "filters",
-		"format", "compression", "csv", "headers", "name", "metadata")
-	if fields == nil {
-		return nil, r.err()
+	r := request{view: v}
+	r.read(root)
+	if err := r.err(); err != nil {
+		return nil, err
 	}
-	r.readType(root, fields["type"], datasets)
+	r.Dataset, r.TenantSetting = v.Catalog.Dataset(r.Dataset.Name), v.Catalog.TenantSetting
+	return &r.Spec, nil
+}
+
+// read gives the request's fields, which are nil if it is not an object.
+func (r *request) read(root *node) map[string]*node {
+	fields := r.object(root, "type", "from", "to", "timezone", "time_field", "columns", "filters", "group_by", "aggregates",
+		"order_by", "limit", "format", "compression", "csv", "headers", "name", "metadata", "reuse_within")
+	if fields == nil {
+		return nil
+	}
+	r.readType(root, fields["type"])
 	r.readZone(fields["timezone"])
 	r.readRange(root, fields)
 	if r.Dataset != nil {
-		r.readColumns(fields["columns"])
 		r.readFilters(fields["filters"])
+		isSummary := r.readSummary(fields)
+		if !isSummary {
+			r.readColumns(fields["columns"])
+		}
+		r.readOrder(root, fields, isSummary)
 	}
 	r.readFormat(root, fields)
 	r.readName(fields["name"])
 	r.readMetadata(fields["metadata"])
-	if err := r.err(); err != nil {
-		return nil, err
-	}
-	return &r.Spec, nil
+	r.Request.ReuseWithin = r.wholeNumber(fields["reuse_within"], 0, math.MaxInt32)
+	return fields
 }
 
-func (r *request) readType(root, n *node, datasets *catalog.Catalog) {
-	allowed := func() string {
-		var names []string
-		for _, dataset := range datasets.Datasets {
-			names = append(names, dataset.Name)
-		}
-		return join(names)
-	}
+// requiredColumn is column for the field of a condition, a group or the like.
+func (r *request) requiredColumn(parent, n *node, allowed []*catalog.Column, what string) *catalog.Column {
 	if n == nil {
-		r.fault(root.missing("type"), "is required; use one of %s", allowed())
-	} else if name, ok := r.text(n, maxValueLength); ok {
-		if r.Request.Type, r.Dataset = name, datasets.Dataset(name); r.Dataset == nil {
-			r.fault(n, "%s is not a report type; use one of %s", quote(name), allowed())
-		}
+		r.fault(parent.missing("field"), "is required; use one of %s", join(catalog.Names(allowed)))
 	}
+	return r.column(n, allowed, what)
 }
 
 // column reads the name of one of the allowed columns.

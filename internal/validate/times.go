@@ -19,7 +19,7 @@ var (
 )
 
 func (r *request) readZone(n *node) {
-	r.Zone = time.UTC
+	r.Zone = cmp.Or(loadZone(r.view.Timezone), time.UTC)
 	if name, ok := r.text(n, maxValueLength); ok {
 		if zone := loadZone(strings.TrimSpace(name)); zone != nil {
 			r.Zone = zone
@@ -29,6 +29,9 @@ func (r *request) readZone(n *node) {
 	}
 	r.Request.Timezone = r.Zone.String()
 }
+
+// IsZone reports whether a request can have that timezone.
+func IsZone(name string) bool { return loadZone(name) != nil }
 
 func loadZone(name string) *time.Location {
 	if strings.EqualFold(name, "UTC") {
@@ -92,14 +95,15 @@ func parseWhen(parts []string, zone *time.Location) (when, bool) {
 
 func (r *request) readRange(root *node, fields map[string]*node) {
 	if r.Dataset != nil && len(r.Dataset.TimeColumns) == 0 {
-		for _, name := range []string{"from", "to", "time_field"} {
-			if fields[name] != nil {
-				r.fault(fields[name], "does not apply, because %s has no time column; leave it out", r.Dataset.Name)
-			}
+		r.refuseForNoTimeColumn(fields, "from", "to", "time_field")
+		return
+	}
+	if r.readTimeField(fields["time_field"]); r.scheduled {
+		if given := cmp.Or(fields["from"], fields["to"]); given != nil {
+			r.fault(given, "does not apply, because the schedule's period gives the range; leave out from and to")
 		}
 		return
 	}
-	r.readTimeField(fields["time_field"])
 	from, fromOK := r.bound(root, "from", fields["from"])
 	to, toOK := r.bound(root, "to", fields["to"])
 	if !fromOK || !toOK {
@@ -118,6 +122,14 @@ func (r *request) readRange(root *node, fields map[string]*node) {
 		r.fault(fields["to"], "must be after from (%s); a date as to includes that day, and a time is excluded", from.canonical)
 	case r.Dataset != nil && !r.Range.Within(r.Dataset.MaxSpanDays):
 		r.refuseSpan(fields["to"])
+	}
+}
+
+func (r *request) refuseForNoTimeColumn(fields map[string]*node, names ...string) {
+	for _, name := range names {
+		if fields[name] != nil {
+			r.fault(fields[name], "does not apply, because %s has no time column; leave it out", r.Dataset.Name)
+		}
 	}
 }
 

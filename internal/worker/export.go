@@ -69,7 +69,8 @@ func (w *Worker) export(ctx context.Context, a *reports.Attempt, job source.Job,
 		}
 	}()
 	// The catalog may have changed since the API accepted the request.
-	if job.Spec, err = validate.Request(a.Request, w.Catalog); err != nil {
+	view := validate.View{Catalog: w.Catalog, Restrictions: a.Restrictions}
+	if job.Spec, err = view.Request(a.Request); err != nil {
 		return reports.Outcome{}, &wire.Failure{
 			Code: wire.CodeInternal, Message: "The report type has changed and no longer allows this request. Send it again to learn why.",
 		}
@@ -89,5 +90,6 @@ func (w *Worker) export(ctx context.Context, a *reports.Attempt, job source.Job,
 	if err != nil {
 		return reports.Outcome{}, err
 	}
-	return reports.Outcome{Progress: file.progress(), SHA256: object.SHA256, SnapshotAt: file.outlook.Load().SnapshotAt}, nil
+	fingerprint, err := job.Spec.Fingerprint()
+	return reports.Outcome{Progress: file.progress(), SHA256: object.SHA256, SnapshotAt: file.outlook.Load().SnapshotAt, Fingerprint: fingerprint}, err
 }

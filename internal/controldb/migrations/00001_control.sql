@@ -2,6 +2,8 @@
 create table spillway.tenants (
     id text collate "C" primary key,
     plan text not null,
+    -- A token that was issued before this does not change the plan.
+    plan_set_at timestamptz not null default 'epoch',
     created_at timestamptz not null default now(),
     suspended boolean not null default false,
     -- The operator's delay on each of its calls.
@@ -13,6 +15,9 @@ create table spillway.tenants (
     -- The whole state of the reports_per_minute token bucket.
     bucket_full_at timestamptz not null default 'epoch'
 );
+
+-- A token does not bring these back.
+create table spillway.deleted_tenants (id text collate "C" primary key);
 
 create table spillway.api_keys (
     id text collate "C" primary key,
@@ -37,10 +42,10 @@ $$;
 -- +goose StatementEnd
 create trigger keys_changed after insert or update or delete on spillway.api_keys
     for each statement execute function spillway.bump_key_version();
-create trigger terms_changed after update of plan, suspended, throttle on spillway.tenants
-    for each statement execute function spillway.bump_key_version();
+create trigger terms_changed after update of plan, suspended, throttle on spillway.tenants for each row
+    when ((old.plan, old.suspended, old.throttle) <> (new.plan, new.suspended, new.throttle)) execute function spillway.bump_key_version();
 
--- What one key has used of its tenant's report rates. Kept only where user_share is below 1.
+-- What one key or token subject has used of its tenant's report rates. Kept only where user_share is below 1.
 create table spillway.user_usage (
     tenant_id text collate "C" not null references spillway.tenants on delete cascade,
     user_id text collate "C" not null,
@@ -67,7 +72,10 @@ create table spillway.reports (
     tenant_id text collate "C" not null references spillway.tenants on delete cascade,
     number bigint not null,
     created_by text not null,
-    schedule_id text,
+    -- Empty for a key. For a token, a hash of its subject and its restrictions: only an equal one sees the row.
+    scope text collate "C" not null default '',
+    restrictions json not null default '{}',
+    schedule_id text collate "C",
     dataset text not null,
     -- Not jsonb, which would rewrite its numbers.
     request json not null,
@@ -112,6 +120,8 @@ create table spillway.reports (
     estimated_rows bigint,
     sha256 bytea,
     snapshot_at timestamptz,
+    -- Of the request, and of its dataset as the worker had it.
+    fingerprint bytea,
     error_code text,
     error_message text,
 
@@ -132,6 +142,9 @@ create table spillway.reports (
     constraint only_failed_has_an_error check ((error_code is not null) = (status = 'failed'))
 );
 create index reports_by_status on spillway.reports (tenant_id, status, number);
+create index reports_by_scope on spillway.reports (tenant_id, scope, number) where scope <> '';
+create index reports_by_schedule on spillway.reports (schedule_id, number) where schedule_id is not null;
+create index reports_to_reuse on spillway.reports (tenant_id, fingerprint, scope, snapshot_at) where status = 'succeeded';
 create index reports_to_check on spillway.reports (check_at) where check_at is not null;
 -- On the id, so that renewing a lease changes no index.
 create index reports_running on spillway.reports (id) where status = 'running';
@@ -140,14 +153,72 @@ create index reports_to_prune on spillway.reports (coalesce(expires_at, finished
 
 create table spillway.idempotency_keys (
     tenant_id text collate "C" not null,
+    scope text collate "C" not null,
     key text collate "C" not null,
     request_sha256 bytea not null,
     report_id text collate "C" not null references spillway.reports on delete cascade,
     created_at timestamptz not null default now(),
-    primary key (tenant_id, key)
+    primary key (tenant_id, scope, key)
 );
 create index idempotency_keys_by_report on spillway.idempotency_keys (report_id);
 create index idempotency_keys_by_age on spillway.idempotency_keys (created_at);
+
+create table spillway.schedules (
+    id text collate "C" primary key,
+    tenant_id text collate "C" not null references spillway.tenants on delete cascade,
+    scope text collate "C" not null,
+    restrictions json not null,
+    created_by text not null,
+    created_at timestamptz not null default now(),
+    definition json not null,
+    -- The clock reading of the oldest occurrence that has not run, and when to try it.
+    next_wall timestamp not null,
+    due_at timestamptz not null,
+    last_report_id text,
+    last_refusal json
+);
+create index schedules_by_tenant on spillway.schedules (tenant_id);
+create index schedules_by_due_at on spillway.schedules (due_at);
+
+create table spillway.webhooks (
+    id text collate "C" primary key,
+    tenant_id text collate "C" not null references spillway.tenants on delete cascade,
+    scope text collate "C" not null,
+    created_by text not null,
+    created_at timestamptz not null default now(),
+    url text not null,
+    secret text not null,
+    -- 1 if its last answer was a prompt success, or there has been none. Otherwise 2.
+    lane integer not null default 1,
+    disabled_at timestamptz
+);
+create index webhooks_by_tenant on spillway.webhooks (tenant_id);
+
+-- Workers that have the operator's own endpoint keep moving this on.
+create table spillway.operator_webhook (wanted_until timestamptz not null);
+insert into spillway.operator_webhook values ('epoch');
+
+-- The body is kept here, so that an event outlives its report.
+create table spillway.deliveries (
+    id text collate "C" primary key default 'msg_' || replace(gen_random_uuid()::text, '-', ''),
+    tenant_id text collate "C" not null references spillway.tenants on delete cascade,
+    -- Null for the operator's endpoint.
+    webhook_id text collate "C" references spillway.webhooks on delete cascade,
+    type text not null,
+    report_id text not null,
+    body bytea not null,
+    created_at timestamptz not null default now(),
+    -- Null once it is delivered or given up.
+    due_at timestamptz default now(),
+    delivered boolean not null default false,
+    attempts integer not null default 0,
+    response_status integer not null default 0,
+    error text not null default ''
+);
+create index deliveries_by_due_at on spillway.deliveries (due_at) where due_at is not null;
+create index deliveries_by_webhook on spillway.deliveries (webhook_id, created_at);
+create index deliveries_by_tenant on spillway.deliveries (tenant_id);
+create index deliveries_by_age on spillway.deliveries (created_at);
 
 -- The only keys that are ever deleted from the store. No report names them, or will again.
 create table spillway.garbage (

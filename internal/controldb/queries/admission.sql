@@ -1,11 +1,17 @@
 -- name: FindIdempotent :one
 select k.request_sha256, sqlc.embed(r) from spillway.idempotency_keys k join spillway.reports r on r.id = k.report_id
-where k.tenant_id = sqlc.arg(tenant_id) and k.key = sqlc.arg(key) and k.created_at > now() - sqlc.arg(lifetime)::interval;
+where k.tenant_id = sqlc.arg(tenant_id) and k.scope = sqlc.arg(scope) and k.key = sqlc.arg(key) and k.created_at > now() - sqlc.arg(lifetime)::interval;
 
 -- name: RememberIdempotent :exec
-insert into spillway.idempotency_keys (tenant_id, key, request_sha256, report_id) values ($1, $2, $3, $4)
-on conflict (tenant_id, key) do update
+insert into spillway.idempotency_keys (tenant_id, scope, key, request_sha256, report_id) values ($1, $2, $3, $4, $5)
+on conflict (tenant_id, scope, key) do update
 set request_sha256 = excluded.request_sha256, report_id = excluded.report_id, created_at = excluded.created_at;
+
+-- name: FindReusable :one
+select * from spillway.reports
+where tenant_id = sqlc.arg(tenant_id) and fingerprint = sqlc.arg(fingerprint) and scope = sqlc.arg(scope) and status = 'succeeded'
+    and snapshot_at >= statement_timestamp() - sqlc.arg(age)::interval and expires_at > statement_timestamp() + sqlc.arg(time_to_fetch)::interval
+order by snapshot_at desc limit 1;
 
 -- name: InsertReport :one
 with tenant as (
@@ -15,8 +21,9 @@ with tenant as (
     insert into spillway.usage (tenant_id, day, reports) values (sqlc.arg(tenant_id), (sqlc.arg(now)::timestamptz at time zone 'UTC')::date, 1)
     on conflict (tenant_id, day) do update set reports = usage.reports + 1
 )
-insert into spillway.reports (id, tenant_id, number, created_by, dataset, request, range_start, range_end, filename, created_at)
-select sqlc.arg(id), sqlc.arg(tenant_id), tenant.reports_made, sqlc.arg(created_by), sqlc.arg(dataset), sqlc.arg(request), sqlc.arg(range_start), sqlc.arg(range_end), sqlc.arg(filename), sqlc.arg(now) from tenant
+insert into spillway.reports (id, tenant_id, number, created_by, scope, restrictions, schedule_id, dataset, request, range_start, range_end, filename, created_at)
+select sqlc.arg(id), sqlc.arg(tenant_id), tenant.reports_made, sqlc.arg(created_by), sqlc.arg(scope), sqlc.arg(restrictions), sqlc.narg(schedule_id),
+    sqlc.arg(dataset), sqlc.arg(request), sqlc.arg(range_start), sqlc.arg(range_end), sqlc.arg(filename), sqlc.arg(now) from tenant
 returning *;
 
 -- name: GiveSlots :many

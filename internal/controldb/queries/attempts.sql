@@ -12,7 +12,7 @@ set status = 'running', fence = fence + 1, attempts = attempts + 1, check_at = n
     started_at = coalesce(started_at, now()), claimed_at = now(), compute_at_claim = compute
 from spillway.tenants t
 where r.id = sqlc.arg(id) and r.status = 'queued' and r.has_slot and t.id = r.tenant_id
-returning r.tenant_id, t.plan, r.request, r.fence, r.attempts, r.object_key;
+returning r.tenant_id, t.plan, r.request, r.restrictions, r.fence, r.attempts, r.object_key;
 
 -- name: RenewLease :execrows
 update spillway.reports r
@@ -26,16 +26,18 @@ select attempts, (lease_until <= statement_timestamp())::boolean as lapsed,
     (lease_until - sqlc.arg(lease)::interval < pg_postmaster_start_time())::boolean as renewed_before_restart
 from spillway.reports where id = sqlc.arg(id) and fence = sqlc.arg(fence) and status = 'running' for no key update;
 
--- name: PublishReport :exec
-with report as (
-    update spillway.reports
-    set status = 'succeeded', has_slot = false, lease_until = null, finished_at = statement_timestamp(),
-        expires_at = statement_timestamp() + sqlc.arg(retention)::interval, compute = compute_at_claim + (statement_timestamp() - claimed_at),
-        row_count = sqlc.arg(row_count), byte_count = sqlc.arg(byte_count), estimated_rows = sqlc.arg(estimated_rows), sha256 = sqlc.arg(sha256), snapshot_at = sqlc.arg(snapshot_at)
-    where id = sqlc.arg(id) and fence = sqlc.arg(fence) returning tenant_id, byte_count
+-- name: PublishReport :one
+with charge as (
+    insert into spillway.usage (tenant_id, day, bytes) values (sqlc.arg(tenant_id), (now() at time zone 'UTC')::date, sqlc.arg(byte_count))
+    on conflict (tenant_id, day) do update set bytes = usage.bytes + excluded.bytes
 )
-insert into spillway.usage (tenant_id, day, bytes) select tenant_id, (now() at time zone 'UTC')::date, byte_count from report
-on conflict (tenant_id, day) do update set bytes = usage.bytes + excluded.bytes;
+update spillway.reports
+set status = 'succeeded', has_slot = false, lease_until = null, finished_at = statement_timestamp(),
+    expires_at = statement_timestamp() + sqlc.arg(retention)::interval, compute = reports.compute_at_claim + (statement_timestamp() - claimed_at),
+    row_count = sqlc.arg(row_count), byte_count = sqlc.arg(byte_count), estimated_rows = sqlc.arg(estimated_rows),
+    sha256 = sqlc.arg(sha256), snapshot_at = sqlc.arg(snapshot_at), fingerprint = sqlc.arg(fingerprint)
+where id = sqlc.arg(id) and fence = sqlc.arg(fence)
+returning *;
 
 -- name: RequeueReport :one
 -- The attempt's running time is refunded, unless it ended in a crash.

@@ -1,5 +1,23 @@
 -- name: CreateTenant :execrows
+with forgiven as (delete from spillway.deleted_tenants d where d.id = $1)
 insert into spillway.tenants (id, plan) values ($1, $2) on conflict do nothing;
+
+-- name: EnrolTenant :exec
+-- One snapshot has either the tenant or the record of its deletion.
+insert into spillway.tenants (id, plan) select sqlc.arg(id), sqlc.arg(plan)
+where not exists (select from spillway.tenants t where t.id = sqlc.arg(id)) and not exists (select from spillway.deleted_tenants d where d.id = sqlc.arg(id))
+on conflict do nothing;
+
+-- name: GetTenant :one
+select * from spillway.tenants where id = $1;
+
+-- name: ClaimPlan :exec
+update spillway.tenants set plan = sqlc.arg(plan), plan_set_at = sqlc.arg(issued_at) where id = sqlc.arg(id) and plan_set_at <= sqlc.arg(issued_at);
+
+-- name: RemoveUser :one
+with schedule as (delete from spillway.schedules s where s.tenant_id = sqlc.arg(tenant_id) and s.created_by = sqlc.arg(user_id) returning s.id),
+webhook as (delete from spillway.webhooks w where w.tenant_id = sqlc.arg(tenant_id) and w.created_by = sqlc.arg(user_id) returning w.id)
+select (select count(*) from schedule) as schedules, (select count(*) from webhook) as webhooks;
 
 -- name: ListTenants :many
 select * from spillway.tenants order by id;
@@ -18,13 +36,14 @@ update spillway.tenants set suspended = $2 where id = $1;
 update spillway.tenants set throttle = $2 where id = $1;
 
 -- name: SetPlan :execrows
-update spillway.tenants set plan = $2 where id = $1;
+update spillway.tenants set plan = $2, plan_set_at = now() where id = $1;
 
 -- name: LockRunningReports :exec
 select id from spillway.reports where tenant_id = $1 and status = 'running' for update;
 
 -- name: DeleteTenant :exec
-delete from spillway.tenants where id = $1;
+with gone as (delete from spillway.tenants t where t.id = $1 returning t.id)
+insert into spillway.deleted_tenants select id from gone on conflict do nothing;
 
 -- name: LockTenant :one
 select * from spillway.tenants where id = $1 for no key update;

@@ -27,8 +27,8 @@ delete from spillway.reports where id = any(array(
     limit sqlc.arg(most) for update skip locked));
 
 -- name: PruneIdempotencyKeys :execrows
-delete from spillway.idempotency_keys where (tenant_id, key) in (
-    select o.tenant_id, o.key from spillway.idempotency_keys o where o.created_at < now() - sqlc.arg(age)::interval
+delete from spillway.idempotency_keys where (tenant_id, scope, key) in (
+    select o.tenant_id, o.scope, o.key from spillway.idempotency_keys o where o.created_at < now() - sqlc.arg(age)::interval
     limit sqlc.arg(most) for update skip locked);
 
 -- name: PruneUsage :execrows

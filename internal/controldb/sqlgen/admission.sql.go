@@ -8,20 +8,34 @@ package sqlgen
 import (
 	"context"
 	"time"
+
+	"github.com/spillway-reports/spillway/internal/catalog"
 )
 
 const findIdempotent = `-- name: FindIdempotent :one
-select k.request_sha256, r.id, r.tenant_id, r.number, r.created_by, r.schedule_id, r.dataset, r.request, r.request_bytes, r.range_start, r.range_end, r.filename, r.status, r.has_slot, r.dispatch, r.is_long, r.check_at, r.stalled, r.stalled_at, r.fence, r.attempts, r.crashes, r.retrying, r.lease_until, r.object_key, r.compute, r.compute_at_claim, r.compute_forgiven, r.claimed_at, r.download_charged_at, r.row_count, r.byte_count, r.estimated_rows, r.sha256, r.snapshot_at, r.error_code, r.error_message, r.created_at, r.started_at, r.finished_at, r.expires_at from spillway.idempotency_keys k join spillway.reports r on r.id = k.report_id
-where k.tenant_id = $1 and k.key = $2 and k.created_at > now() - $3::interval
+select k.request_sha256, r.id, r.tenant_id, r.number, r.created_by, r.scope, r.restrictions, r.schedule_id, r.dataset, r.request, r.request_bytes, r.range_start, r.range_end, r.filename, r.status, r.has_slot, r.dispatch, r.is_long, r.check_at, r.stalled, r.stalled_at, r.fence, r.attempts, r.crashes, r.retrying, r.lease_until, r.object_key, r.compute, r.compute_at_claim, r.compute_forgiven, r.claimed_at, r.download_charged_at, r.row_count, r.byte_count, r.estimated_rows, r.sha256, r.snapshot_at, r.fingerprint, r.error_code, r.error_message, r.created_at, r.started_at, r.finished_at, r.expires_at from spillway.idempotency_keys k join spillway.reports r on r.id = k.report_id
+where k.tenant_id = $1 and k.scope = $2 and k.key = $3 and k.created_at > now() - $4::interval
 `
+
+type FindIdempotentParams struct {
+	TenantID string
+	Scope    string
+	Key      string
+	Lifetime time.Duration
+}
 
 type FindIdempotentRow struct {
 	RequestSha256 []byte
 	Report        Report
 }
 
-func (q *Queries) FindIdempotent(ctx context.Context, tenantID string, key string, lifetime time.Duration) (FindIdempotentRow, error) {
-	row := q.db.QueryRow(ctx, findIdempotent, tenantID, key, lifetime)
+func (q *Queries) FindIdempotent(ctx context.Context, arg FindIdempotentParams) (FindIdempotentRow, error) {
+	row := q.db.QueryRow(ctx, findIdempotent,
+		arg.TenantID,
+		arg.Scope,
+		arg.Key,
+		arg.Lifetime,
+	)
 	var i FindIdempotentRow
 	err := row.Scan(
 		&i.RequestSha256,
@@ -29,6 +43,8 @@ func (q *Queries) FindIdempotent(ctx context.Context, tenantID string, key strin
 		&i.Report.TenantID,
 		&i.Report.Number,
 		&i.Report.CreatedBy,
+		&i.Report.Scope,
+		&i.Report.Restrictions,
 		&i.Report.ScheduleID,
 		&i.Report.Dataset,
 		&i.Report.Request,
@@ -59,12 +75,85 @@ func (q *Queries) FindIdempotent(ctx context.Context, tenantID string, key strin
 		&i.Report.EstimatedRows,
 		&i.Report.SHA256,
 		&i.Report.SnapshotAt,
+		&i.Report.Fingerprint,
 		&i.Report.ErrorCode,
 		&i.Report.ErrorMessage,
 		&i.Report.CreatedAt,
 		&i.Report.StartedAt,
 		&i.Report.FinishedAt,
 		&i.Report.ExpiresAt,
+	)
+	return i, err
+}
+
+const findReusable = `-- name: FindReusable :one
+select id, tenant_id, number, created_by, scope, restrictions, schedule_id, dataset, request, request_bytes, range_start, range_end, filename, status, has_slot, dispatch, is_long, check_at, stalled, stalled_at, fence, attempts, crashes, retrying, lease_until, object_key, compute, compute_at_claim, compute_forgiven, claimed_at, download_charged_at, row_count, byte_count, estimated_rows, sha256, snapshot_at, fingerprint, error_code, error_message, created_at, started_at, finished_at, expires_at from spillway.reports
+where tenant_id = $1 and fingerprint = $2 and scope = $3 and status = 'succeeded'
+    and snapshot_at >= statement_timestamp() - $4::interval and expires_at > statement_timestamp() + $5::interval
+order by snapshot_at desc limit 1
+`
+
+type FindReusableParams struct {
+	TenantID    string
+	Fingerprint []byte
+	Scope       string
+	Age         time.Duration
+	TimeToFetch time.Duration
+}
+
+func (q *Queries) FindReusable(ctx context.Context, arg FindReusableParams) (Report, error) {
+	row := q.db.QueryRow(ctx, findReusable,
+		arg.TenantID,
+		arg.Fingerprint,
+		arg.Scope,
+		arg.Age,
+		arg.TimeToFetch,
+	)
+	var i Report
+	err := row.Scan(
+		&i.ID,
+		&i.TenantID,
+		&i.Number,
+		&i.CreatedBy,
+		&i.Scope,
+		&i.Restrictions,
+		&i.ScheduleID,
+		&i.Dataset,
+		&i.Request,
+		&i.RequestBytes,
+		&i.RangeStart,
+		&i.RangeEnd,
+		&i.Filename,
+		&i.Status,
+		&i.HasSlot,
+		&i.Dispatch,
+		&i.IsLong,
+		&i.CheckAt,
+		&i.Stalled,
+		&i.StalledAt,
+		&i.Fence,
+		&i.Attempts,
+		&i.Crashes,
+		&i.Retrying,
+		&i.LeaseUntil,
+		&i.ObjectKey,
+		&i.Compute,
+		&i.ComputeAtClaim,
+		&i.ComputeForgiven,
+		&i.ClaimedAt,
+		&i.DownloadChargedAt,
+		&i.RowCount,
+		&i.ByteCount,
+		&i.EstimatedRows,
+		&i.SHA256,
+		&i.SnapshotAt,
+		&i.Fingerprint,
+		&i.ErrorCode,
+		&i.ErrorMessage,
+		&i.CreatedAt,
+		&i.StartedAt,
+		&i.FinishedAt,
+		&i.ExpiresAt,
 	)
 	return i, err
 }
@@ -107,21 +196,25 @@ func (q *Queries) GiveSlots(ctx context.Context, checkAfter time.Duration, tenan
 
 const insertReport = `-- name: InsertReport :one
 with tenant as (
-    update spillway.tenants set reports_made = reports_made + 1, bucket_full_at = $10
+    update spillway.tenants set reports_made = reports_made + 1, bucket_full_at = $13
     where tenants.id = $2 returning reports_made
 ), charge as (
-    insert into spillway.usage (tenant_id, day, reports) values ($2, ($9::timestamptz at time zone 'UTC')::date, 1)
+    insert into spillway.usage (tenant_id, day, reports) values ($2, ($12::timestamptz at time zone 'UTC')::date, 1)
     on conflict (tenant_id, day) do update set reports = usage.reports + 1
 )
-insert into spillway.reports (id, tenant_id, number, created_by, dataset, request, range_start, range_end, filename, created_at)
-select $1, $2, tenant.reports_made, $3, $4, $5, $6, $7, $8, $9 from tenant
-returning id, tenant_id, number, created_by, schedule_id, dataset, request, request_bytes, range_start, range_end, filename, status, has_slot, dispatch, is_long, check_at, stalled, stalled_at, fence, attempts, crashes, retrying, lease_until, object_key, compute, compute_at_claim, compute_forgiven, claimed_at, download_charged_at, row_count, byte_count, estimated_rows, sha256, snapshot_at, error_code, error_message, created_at, started_at, finished_at, expires_at
+insert into spillway.reports (id, tenant_id, number, created_by, scope, restrictions, schedule_id, dataset, request, range_start, range_end, filename, created_at)
+select $1, $2, tenant.reports_made, $3, $4, $5, $6,
+    $7, $8, $9, $10, $11, $12 from tenant
+returning id, tenant_id, number, created_by, scope, restrictions, schedule_id, dataset, request, request_bytes, range_start, range_end, filename, status, has_slot, dispatch, is_long, check_at, stalled, stalled_at, fence, attempts, crashes, retrying, lease_until, object_key, compute, compute_at_claim, compute_forgiven, claimed_at, download_charged_at, row_count, byte_count, estimated_rows, sha256, snapshot_at, fingerprint, error_code, error_message, created_at, started_at, finished_at, expires_at
 `
 
 type InsertReportParams struct {
 	ID           string
 	TenantID     string
 	CreatedBy    string
+	Scope        string
+	Restrictions catalog.Restrictions
+	ScheduleID   *string
 	Dataset      string
 	Request      []byte
 	RangeStart   *time.Time
@@ -136,6 +229,9 @@ func (q *Queries) InsertReport(ctx context.Context, arg InsertReportParams) (Rep
 		arg.ID,
 		arg.TenantID,
 		arg.CreatedBy,
+		arg.Scope,
+		arg.Restrictions,
+		arg.ScheduleID,
 		arg.Dataset,
 		arg.Request,
 		arg.RangeStart,
@@ -150,6 +246,8 @@ func (q *Queries) InsertReport(ctx context.Context, arg InsertReportParams) (Rep
 		&i.TenantID,
 		&i.Number,
 		&i.CreatedBy,
+		&i.Scope,
+		&i.Restrictions,
 		&i.ScheduleID,
 		&i.Dataset,
 		&i.Request,
@@ -180,6 +278,7 @@ func (q *Queries) InsertReport(ctx context.Context, arg InsertReportParams) (Rep
 		&i.EstimatedRows,
 		&i.SHA256,
 		&i.SnapshotAt,
+		&i.Fingerprint,
 		&i.ErrorCode,
 		&i.ErrorMessage,
 		&i.CreatedAt,
@@ -191,13 +290,14 @@ func (q *Queries) InsertReport(ctx context.Context, arg InsertReportParams) (Rep
 }
 
 const rememberIdempotent = `-- name: RememberIdempotent :exec
-insert into spillway.idempotency_keys (tenant_id, key, request_sha256, report_id) values ($1, $2, $3, $4)
-on conflict (tenant_id, key) do update
+insert into spillway.idempotency_keys (tenant_id, scope, key, request_sha256, report_id) values ($1, $2, $3, $4, $5)
+on conflict (tenant_id, scope, key) do update
 set request_sha256 = excluded.request_sha256, report_id = excluded.report_id, created_at = excluded.created_at
 `
 
 type RememberIdempotentParams struct {
 	TenantID      string
+	Scope         string
 	Key           string
 	RequestSha256 []byte
 	ReportID      string
@@ -206,6 +306,7 @@ type RememberIdempotentParams struct {
 func (q *Queries) RememberIdempotent(ctx context.Context, arg RememberIdempotentParams) error {
 	_, err := q.db.Exec(ctx, rememberIdempotent,
 		arg.TenantID,
+		arg.Scope,
 		arg.Key,
 		arg.RequestSha256,
 		arg.ReportID,

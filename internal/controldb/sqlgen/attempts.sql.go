@@ -8,6 +8,8 @@ package sqlgen
 import (
 	"context"
 	"time"
+
+	"github.com/spillway-reports/spillway/internal/catalog"
 )
 
 const claimReport = `-- name: ClaimReport :one
@@ -17,16 +19,17 @@ set status = 'running', fence = fence + 1, attempts = attempts + 1, check_at = n
     started_at = coalesce(started_at, now()), claimed_at = now(), compute_at_claim = compute
 from spillway.tenants t
 where r.id = $3 and r.status = 'queued' and r.has_slot and t.id = r.tenant_id
-returning r.tenant_id, t.plan, r.request, r.fence, r.attempts, r.object_key
+returning r.tenant_id, t.plan, r.request, r.restrictions, r.fence, r.attempts, r.object_key
 `
 
 type ClaimReportRow struct {
-	TenantID  string
-	Plan      string
-	Request   []byte
-	Fence     int32
-	Attempts  int32
-	ObjectKey *string
+	TenantID     string
+	Plan         string
+	Request      []byte
+	Restrictions catalog.Restrictions
+	Fence        int32
+	Attempts     int32
+	ObjectKey    *string
 }
 
 func (q *Queries) ClaimReport(ctx context.Context, lease time.Duration, keyPrefix string, iD string) (ClaimReportRow, error) {
@@ -36,6 +39,7 @@ func (q *Queries) ClaimReport(ctx context.Context, lease time.Duration, keyPrefi
 		&i.TenantID,
 		&i.Plan,
 		&i.Request,
+		&i.Restrictions,
 		&i.Fence,
 		&i.Attempts,
 		&i.ObjectKey,
@@ -122,16 +126,18 @@ func (q *Queries) PeekReport(ctx context.Context, id string) (PeekReportRow, err
 	return i, err
 }
 
-const publishReport = `-- name: PublishReport :exec
-with report as (
-    update spillway.reports
-    set status = 'succeeded', has_slot = false, lease_until = null, finished_at = statement_timestamp(),
-        expires_at = statement_timestamp() + $1::interval, compute = compute_at_claim + (statement_timestamp() - claimed_at),
-        row_count = $2, byte_count = $3, estimated_rows = $4, sha256 = $5, snapshot_at = $6
-    where id = $7 and fence = $8 returning tenant_id, byte_count
+const publishReport = `-- name: PublishReport :one
+with charge as (
+    insert into spillway.usage (tenant_id, day, bytes) values ($10, (now() at time zone 'UTC')::date, $3)
+    on conflict (tenant_id, day) do update set bytes = usage.bytes + excluded.bytes
 )
-insert into spillway.usage (tenant_id, day, bytes) select tenant_id, (now() at time zone 'UTC')::date, byte_count from report
-on conflict (tenant_id, day) do update set bytes = usage.bytes + excluded.bytes
+update spillway.reports
+set status = 'succeeded', has_slot = false, lease_until = null, finished_at = statement_timestamp(),
+    expires_at = statement_timestamp() + $1::interval, compute = reports.compute_at_claim + (statement_timestamp() - claimed_at),
+    row_count = $2, byte_count = $3, estimated_rows = $4,
+    sha256 = $5, snapshot_at = $6, fingerprint = $7
+where id = $8 and fence = $9
+returning id, tenant_id, number, created_by, scope, restrictions, schedule_id, dataset, request, request_bytes, range_start, range_end, filename, status, has_slot, dispatch, is_long, check_at, stalled, stalled_at, fence, attempts, crashes, retrying, lease_until, object_key, compute, compute_at_claim, compute_forgiven, claimed_at, download_charged_at, row_count, byte_count, estimated_rows, sha256, snapshot_at, fingerprint, error_code, error_message, created_at, started_at, finished_at, expires_at
 `
 
 type PublishReportParams struct {
@@ -141,22 +147,72 @@ type PublishReportParams struct {
 	EstimatedRows *int64
 	SHA256        []byte
 	SnapshotAt    *time.Time
+	Fingerprint   []byte
 	ID            string
 	Fence         int32
+	TenantID      string
 }
 
-func (q *Queries) PublishReport(ctx context.Context, arg PublishReportParams) error {
-	_, err := q.db.Exec(ctx, publishReport,
+func (q *Queries) PublishReport(ctx context.Context, arg PublishReportParams) (Report, error) {
+	row := q.db.QueryRow(ctx, publishReport,
 		arg.Retention,
 		arg.RowCount,
 		arg.ByteCount,
 		arg.EstimatedRows,
 		arg.SHA256,
 		arg.SnapshotAt,
+		arg.Fingerprint,
 		arg.ID,
 		arg.Fence,
+		arg.TenantID,
 	)
-	return err
+	var i Report
+	err := row.Scan(
+		&i.ID,
+		&i.TenantID,
+		&i.Number,
+		&i.CreatedBy,
+		&i.Scope,
+		&i.Restrictions,
+		&i.ScheduleID,
+		&i.Dataset,
+		&i.Request,
+		&i.RequestBytes,
+		&i.RangeStart,
+		&i.RangeEnd,
+		&i.Filename,
+		&i.Status,
+		&i.HasSlot,
+		&i.Dispatch,
+		&i.IsLong,
+		&i.CheckAt,
+		&i.Stalled,
+		&i.StalledAt,
+		&i.Fence,
+		&i.Attempts,
+		&i.Crashes,
+		&i.Retrying,
+		&i.LeaseUntil,
+		&i.ObjectKey,
+		&i.Compute,
+		&i.ComputeAtClaim,
+		&i.ComputeForgiven,
+		&i.ClaimedAt,
+		&i.DownloadChargedAt,
+		&i.RowCount,
+		&i.ByteCount,
+		&i.EstimatedRows,
+		&i.SHA256,
+		&i.SnapshotAt,
+		&i.Fingerprint,
+		&i.ErrorCode,
+		&i.ErrorMessage,
+		&i.CreatedAt,
+		&i.StartedAt,
+		&i.FinishedAt,
+		&i.ExpiresAt,
+	)
+	return i, err
 }
 
 const renewLease = `-- name: RenewLease :execrows

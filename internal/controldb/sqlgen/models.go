@@ -7,6 +7,7 @@ package sqlgen
 import (
 	"time"
 
+	"github.com/spillway-reports/spillway/internal/catalog"
 	"github.com/spillway-reports/spillway/wire"
 )
 
@@ -15,6 +16,8 @@ type Report struct {
 	TenantID          string
 	Number            int64
 	CreatedBy         string
+	Scope             string
+	Restrictions      catalog.Restrictions
 	ScheduleID        *string
 	Dataset           string
 	Request           []byte
@@ -45,6 +48,7 @@ type Report struct {
 	EstimatedRows     *int64
 	SHA256            []byte
 	SnapshotAt        *time.Time
+	Fingerprint       []byte
 	ErrorCode         *string
 	ErrorMessage      *string
 	CreatedAt         time.Time
@@ -53,13 +57,40 @@ type Report struct {
 	ExpiresAt         *time.Time
 }
 
+type Schedule struct {
+	ID           string
+	TenantID     string
+	Scope        string
+	Restrictions catalog.Restrictions
+	CreatedBy    string
+	CreatedAt    time.Time
+	Definition   wire.ScheduleRequest
+	NextWall     time.Time
+	DueAt        time.Time
+	LastReportID *string
+	LastRefusal  *wire.ScheduleRefusal
+}
+
 type Tenant struct {
 	ID           string
 	Plan         string
+	PlanSetAt    time.Time
 	CreatedAt    time.Time
 	Suspended    bool
 	Throttle     time.Duration
 	StoredBytes  int64
 	ReportsMade  int64
 	BucketFullAt time.Time
+}
+
+type Webhook struct {
+	ID         string
+	TenantID   string
+	Scope      string
+	CreatedBy  string
+	CreatedAt  time.Time
+	URL        string
+	Secret     string
+	Lane       int32
+	DisabledAt *time.Time
 }

@@ -27,11 +27,12 @@ func (q *Queries) DeleteReport(ctx context.Context, tenantID string, iD string) 
 	return i, err
 }
 
-const endReport = `-- name: EndReport :execrows
+const endReport = `-- name: EndReport :one
 update spillway.reports
 set status = $1, error_code = $2, error_message = $3, finished_at = statement_timestamp(),
     has_slot = false, check_at = null, lease_until = null, object_key = null
 where tenant_id = $4 and id = $5 and status in ('queued', 'running')
+returning id, tenant_id, number, created_by, scope, restrictions, schedule_id, dataset, request, request_bytes, range_start, range_end, filename, status, has_slot, dispatch, is_long, check_at, stalled, stalled_at, fence, attempts, crashes, retrying, lease_until, object_key, compute, compute_at_claim, compute_forgiven, claimed_at, download_charged_at, row_count, byte_count, estimated_rows, sha256, snapshot_at, fingerprint, error_code, error_message, created_at, started_at, finished_at, expires_at
 `
 
 type EndReportParams struct {
@@ -43,32 +44,22 @@ type EndReportParams struct {
 }
 
 // Cancels or fails a report that has not finished.
-func (q *Queries) EndReport(ctx context.Context, arg EndReportParams) (int64, error) {
-	result, err := q.db.Exec(ctx, endReport,
+func (q *Queries) EndReport(ctx context.Context, arg EndReportParams) (Report, error) {
+	row := q.db.QueryRow(ctx, endReport,
 		arg.Status,
 		arg.ErrorCode,
 		arg.ErrorMessage,
 		arg.TenantID,
 		arg.ID,
 	)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected(), nil
-}
-
-const getReport = `-- name: GetReport :one
-select id, tenant_id, number, created_by, schedule_id, dataset, request, request_bytes, range_start, range_end, filename, status, has_slot, dispatch, is_long, check_at, stalled, stalled_at, fence, attempts, crashes, retrying, lease_until, object_key, compute, compute_at_claim, compute_forgiven, claimed_at, download_charged_at, row_count, byte_count, estimated_rows, sha256, snapshot_at, error_code, error_message, created_at, started_at, finished_at, expires_at from spillway.reports where tenant_id = $1 and id = $2
-`
-
-func (q *Queries) GetReport(ctx context.Context, tenantID string, iD string) (Report, error) {
-	row := q.db.QueryRow(ctx, getReport, tenantID, iD)
 	var i Report
 	err := row.Scan(
 		&i.ID,
 		&i.TenantID,
 		&i.Number,
 		&i.CreatedBy,
+		&i.Scope,
+		&i.Restrictions,
 		&i.ScheduleID,
 		&i.Dataset,
 		&i.Request,
@@ -99,6 +90,62 @@ func (q *Queries) GetReport(ctx context.Context, tenantID string, iD string) (Re
 		&i.EstimatedRows,
 		&i.SHA256,
 		&i.SnapshotAt,
+		&i.Fingerprint,
+		&i.ErrorCode,
+		&i.ErrorMessage,
+		&i.CreatedAt,
+		&i.StartedAt,
+		&i.FinishedAt,
+		&i.ExpiresAt,
+	)
+	return i, err
+}
+
+const getReport = `-- name: GetReport :one
+select id, tenant_id, number, created_by, scope, restrictions, schedule_id, dataset, request, request_bytes, range_start, range_end, filename, status, has_slot, dispatch, is_long, check_at, stalled, stalled_at, fence, attempts, crashes, retrying, lease_until, object_key, compute, compute_at_claim, compute_forgiven, claimed_at, download_charged_at, row_count, byte_count, estimated_rows, sha256, snapshot_at, fingerprint, error_code, error_message, created_at, started_at, finished_at, expires_at from spillway.reports where tenant_id = $1 and id = $2 and $3::text in ('', scope)
+`
+
+func (q *Queries) GetReport(ctx context.Context, tenantID string, iD string, scope string) (Report, error) {
+	row := q.db.QueryRow(ctx, getReport, tenantID, iD, scope)
+	var i Report
+	err := row.Scan(
+		&i.ID,
+		&i.TenantID,
+		&i.Number,
+		&i.CreatedBy,
+		&i.Scope,
+		&i.Restrictions,
+		&i.ScheduleID,
+		&i.Dataset,
+		&i.Request,
+		&i.RequestBytes,
+		&i.RangeStart,
+		&i.RangeEnd,
+		&i.Filename,
+		&i.Status,
+		&i.HasSlot,
+		&i.Dispatch,
+		&i.IsLong,
+		&i.CheckAt,
+		&i.Stalled,
+		&i.StalledAt,
+		&i.Fence,
+		&i.Attempts,
+		&i.Crashes,
+		&i.Retrying,
+		&i.LeaseUntil,
+		&i.ObjectKey,
+		&i.Compute,
+		&i.ComputeAtClaim,
+		&i.ComputeForgiven,
+		&i.ClaimedAt,
+		&i.DownloadChargedAt,
+		&i.RowCount,
+		&i.ByteCount,
+		&i.EstimatedRows,
+		&i.SHA256,
+		&i.SnapshotAt,
+		&i.Fingerprint,
 		&i.ErrorCode,
 		&i.ErrorMessage,
 		&i.CreatedAt,
@@ -110,7 +157,7 @@ func (q *Queries) GetReport(ctx context.Context, tenantID string, iD string) (Re
 }
 
 const getReports = `-- name: GetReports :many
-select id, tenant_id, number, created_by, schedule_id, dataset, request, request_bytes, range_start, range_end, filename, status, has_slot, dispatch, is_long, check_at, stalled, stalled_at, fence, attempts, crashes, retrying, lease_until, object_key, compute, compute_at_claim, compute_forgiven, claimed_at, download_charged_at, row_count, byte_count, estimated_rows, sha256, snapshot_at, error_code, error_message, created_at, started_at, finished_at, expires_at from spillway.reports where tenant_id = $1 and number = any($2::bigint[]) order by number desc
+select id, tenant_id, number, created_by, scope, restrictions, schedule_id, dataset, request, request_bytes, range_start, range_end, filename, status, has_slot, dispatch, is_long, check_at, stalled, stalled_at, fence, attempts, crashes, retrying, lease_until, object_key, compute, compute_at_claim, compute_forgiven, claimed_at, download_charged_at, row_count, byte_count, estimated_rows, sha256, snapshot_at, fingerprint, error_code, error_message, created_at, started_at, finished_at, expires_at from spillway.reports where tenant_id = $1 and number = any($2::bigint[]) order by number desc
 `
 
 func (q *Queries) GetReports(ctx context.Context, tenantID string, numbers []int64) ([]Report, error) {
@@ -127,6 +174,8 @@ func (q *Queries) GetReports(ctx context.Context, tenantID string, numbers []int
 			&i.TenantID,
 			&i.Number,
 			&i.CreatedBy,
+			&i.Scope,
+			&i.Restrictions,
 			&i.ScheduleID,
 			&i.Dataset,
 			&i.Request,
@@ -157,6 +206,7 @@ func (q *Queries) GetReports(ctx context.Context, tenantID string, numbers []int
 			&i.EstimatedRows,
 			&i.SHA256,
 			&i.SnapshotAt,
+			&i.Fingerprint,
 			&i.ErrorCode,
 			&i.ErrorMessage,
 			&i.CreatedAt,
@@ -175,14 +225,30 @@ func (q *Queries) GetReports(ctx context.Context, tenantID string, numbers []int
 }
 
 const listReports = `-- name: ListReports :many
-select number, request_bytes from spillway.reports
-where tenant_id = $1 and number < $2 and $3::text in ('', schedule_id)
-order by number desc limit $4
+with listed as not materialized (
+    select r.number, r.request_bytes, r.status, r.scope, r.schedule_id from spillway.reports r
+    where r.tenant_id = $1 and r.number < $2
+        and $3::text in ('', r.status) and $4::text in ('', r.scope)
+)
+(select number, request_bytes from listed where $5::text <> '' and schedule_id = $5::text
+    order by number desc limit $6)
+union all
+(select number, request_bytes from listed where $5::text = '' and $4::text <> '' and scope = $4::text and scope <> ''
+    order by number desc limit $6)
+union all
+(select number, request_bytes from listed where $5::text || $4::text = '' and $3::text <> '' and status = $3::text
+    order by number desc limit $6)
+union all
+(select number, request_bytes from listed where $5::text || $4::text || $3::text = ''
+    order by number desc limit $6)
+order by number desc
 `
 
 type ListReportsParams struct {
 	TenantID   string
 	Before     int64
+	Status     string
+	Scope      string
 	ScheduleID string
 	Most       int32
 }
@@ -192,10 +258,13 @@ type ListReportsRow struct {
 	RequestBytes int32
 }
 
+// Only one of the branches runs, and each has an index.
 func (q *Queries) ListReports(ctx context.Context, arg ListReportsParams) ([]ListReportsRow, error) {
 	rows, err := q.db.Query(ctx, listReports,
 		arg.TenantID,
 		arg.Before,
+		arg.Status,
+		arg.Scope,
 		arg.ScheduleID,
 		arg.Most,
 	)
@@ -206,51 +275,6 @@ func (q *Queries) ListReports(ctx context.Context, arg ListReportsParams) ([]Lis
 	var items []ListReportsRow
 	for rows.Next() {
 		var i ListReportsRow
-		if err := rows.Scan(&i.Number, &i.RequestBytes); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
-const listReportsByStatus = `-- name: ListReportsByStatus :many
-select number, request_bytes from spillway.reports
-where tenant_id = $1 and status = $2 and number < $3 and $4::text in ('', schedule_id)
-order by number desc limit $5
-`
-
-type ListReportsByStatusParams struct {
-	TenantID   string
-	Status     wire.Status
-	Before     int64
-	ScheduleID string
-	Most       int32
-}
-
-type ListReportsByStatusRow struct {
-	Number       int64
-	RequestBytes int32
-}
-
-func (q *Queries) ListReportsByStatus(ctx context.Context, arg ListReportsByStatusParams) ([]ListReportsByStatusRow, error) {
-	rows, err := q.db.Query(ctx, listReportsByStatus,
-		arg.TenantID,
-		arg.Status,
-		arg.Before,
-		arg.ScheduleID,
-		arg.Most,
-	)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []ListReportsByStatusRow
-	for rows.Next() {
-		var i ListReportsByStatusRow
 		if err := rows.Scan(&i.Number, &i.RequestBytes); err != nil {
 			return nil, err
 		}

@@ -10,6 +10,15 @@ import (
 	"time"
 )
 
+const claimPlan = `-- name: ClaimPlan :exec
+update spillway.tenants set plan = $1, plan_set_at = $2 where id = $3 and plan_set_at <= $2
+`
+
+func (q *Queries) ClaimPlan(ctx context.Context, plan string, issuedAt time.Time, iD string) error {
+	_, err := q.db.Exec(ctx, claimPlan, plan, issuedAt, iD)
+	return err
+}
+
 const createKey = `-- name: CreateKey :execrows
 insert into spillway.api_keys (id, tenant_id, name, sha256)
 select $1, t.id, $2, $3 from spillway.tenants t where t.id = $4
@@ -36,6 +45,7 @@ func (q *Queries) CreateKey(ctx context.Context, arg CreateKeyParams) (int64, er
 }
 
 const createTenant = `-- name: CreateTenant :execrows
+with forgiven as (delete from spillway.deleted_tenants d where d.id = $1)
 insert into spillway.tenants (id, plan) values ($1, $2) on conflict do nothing
 `
 
@@ -48,7 +58,8 @@ func (q *Queries) CreateTenant(ctx context.Context, iD string, plan string) (int
 }
 
 const deleteTenant = `-- name: DeleteTenant :exec
-delete from spillway.tenants where id = $1
+with gone as (delete from spillway.tenants t where t.id = $1 returning t.id)
+insert into spillway.deleted_tenants select id from gone on conflict do nothing
 `
 
 func (q *Queries) DeleteTenant(ctx context.Context, id string) error {
@@ -57,7 +68,7 @@ func (q *Queries) DeleteTenant(ctx context.Context, id string) error {
 }
 
 const describeTenant = `-- name: DescribeTenant :one
-select t.id, t.plan, t.created_at, t.suspended, t.throttle, t.stored_bytes, t.reports_made, t.bucket_full_at,
+select t.id, t.plan, t.plan_set_at, t.created_at, t.suspended, t.throttle, t.stored_bytes, t.reports_made, t.bucket_full_at,
     (select count(*) from spillway.api_keys k where k.tenant_id = t.id and k.revoked_at is null) as live_keys,
     (select count(*) from spillway.reports r where r.tenant_id = t.id and r.status = 'queued') as queued,
     (select count(*) from spillway.reports r where r.tenant_id = t.id and r.status = 'running') as running
@@ -77,6 +88,7 @@ func (q *Queries) DescribeTenant(ctx context.Context, id string) (DescribeTenant
 	err := row.Scan(
 		&i.Tenant.ID,
 		&i.Tenant.Plan,
+		&i.Tenant.PlanSetAt,
 		&i.Tenant.CreatedAt,
 		&i.Tenant.Suspended,
 		&i.Tenant.Throttle,
@@ -86,6 +98,39 @@ func (q *Queries) DescribeTenant(ctx context.Context, id string) (DescribeTenant
 		&i.LiveKeys,
 		&i.Queued,
 		&i.Running,
+	)
+	return i, err
+}
+
+const enrolTenant = `-- name: EnrolTenant :exec
+insert into spillway.tenants (id, plan) select $1, $2
+where not exists (select from spillway.tenants t where t.id = $1) and not exists (select from spillway.deleted_tenants d where d.id = $1)
+on conflict do nothing
+`
+
+// One snapshot has either the tenant or the record of its deletion.
+func (q *Queries) EnrolTenant(ctx context.Context, iD string, plan string) error {
+	_, err := q.db.Exec(ctx, enrolTenant, iD, plan)
+	return err
+}
+
+const getTenant = `-- name: GetTenant :one
+select id, plan, plan_set_at, created_at, suspended, throttle, stored_bytes, reports_made, bucket_full_at from spillway.tenants where id = $1
+`
+
+func (q *Queries) GetTenant(ctx context.Context, id string) (Tenant, error) {
+	row := q.db.QueryRow(ctx, getTenant, id)
+	var i Tenant
+	err := row.Scan(
+		&i.ID,
+		&i.Plan,
+		&i.PlanSetAt,
+		&i.CreatedAt,
+		&i.Suspended,
+		&i.Throttle,
+		&i.StoredBytes,
+		&i.ReportsMade,
+		&i.BucketFullAt,
 	)
 	return i, err
 }
@@ -182,7 +227,7 @@ func (q *Queries) ListKeys(ctx context.Context, tenantID string) ([]ListKeysRow,
 }
 
 const listTenants = `-- name: ListTenants :many
-select id, plan, created_at, suspended, throttle, stored_bytes, reports_made, bucket_full_at from spillway.tenants order by id
+select id, plan, plan_set_at, created_at, suspended, throttle, stored_bytes, reports_made, bucket_full_at from spillway.tenants order by id
 `
 
 func (q *Queries) ListTenants(ctx context.Context) ([]Tenant, error) {
@@ -197,6 +242,7 @@ func (q *Queries) ListTenants(ctx context.Context) ([]Tenant, error) {
 		if err := rows.Scan(
 			&i.ID,
 			&i.Plan,
+			&i.PlanSetAt,
 			&i.CreatedAt,
 			&i.Suspended,
 			&i.Throttle,
@@ -224,7 +270,7 @@ func (q *Queries) LockRunningReports(ctx context.Context, tenantID string) error
 }
 
 const lockTenant = `-- name: LockTenant :one
-select id, plan, created_at, suspended, throttle, stored_bytes, reports_made, bucket_full_at from spillway.tenants where id = $1 for no key update
+select id, plan, plan_set_at, created_at, suspended, throttle, stored_bytes, reports_made, bucket_full_at from spillway.tenants where id = $1 for no key update
 `
 
 func (q *Queries) LockTenant(ctx context.Context, id string) (Tenant, error) {
@@ -233,6 +279,7 @@ func (q *Queries) LockTenant(ctx context.Context, id string) (Tenant, error) {
 	err := row.Scan(
 		&i.ID,
 		&i.Plan,
+		&i.PlanSetAt,
 		&i.CreatedAt,
 		&i.Suspended,
 		&i.Throttle,
@@ -240,6 +287,24 @@ func (q *Queries) LockTenant(ctx context.Context, id string) (Tenant, error) {
 		&i.ReportsMade,
 		&i.BucketFullAt,
 	)
+	return i, err
+}
+
+const removeUser = `-- name: RemoveUser :one
+with schedule as (delete from spillway.schedules s where s.tenant_id = $1 and s.created_by = $2 returning s.id),
+webhook as (delete from spillway.webhooks w where w.tenant_id = $1 and w.created_by = $2 returning w.id)
+select (select count(*) from schedule) as schedules, (select count(*) from webhook) as webhooks
+`
+
+type RemoveUserRow struct {
+	Schedules int64
+	Webhooks  int64
+}
+
+func (q *Queries) RemoveUser(ctx context.Context, tenantID string, userID string) (RemoveUserRow, error) {
+	row := q.db.QueryRow(ctx, removeUser, tenantID, userID)
+	var i RemoveUserRow
+	err := row.Scan(&i.Schedules, &i.Webhooks)
 	return i, err
 }
 
@@ -256,7 +321,7 @@ func (q *Queries) RevokeKey(ctx context.Context, iD string, sHA256 []byte) (int6
 }
 
 const setPlan = `-- name: SetPlan :execrows
-update spillway.tenants set plan = $2 where id = $1
+update spillway.tenants set plan = $2, plan_set_at = now() where id = $1
 `
 
 func (q *Queries) SetPlan(ctx context.Context, iD string, plan string) (int64, error) {

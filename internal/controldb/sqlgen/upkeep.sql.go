@@ -133,8 +133,8 @@ func (q *Queries) ListTenantGarbage(ctx context.Context, tenantID string) ([]str
 }
 
 const pruneIdempotencyKeys = `-- name: PruneIdempotencyKeys :execrows
-delete from spillway.idempotency_keys where (tenant_id, key) in (
-    select o.tenant_id, o.key from spillway.idempotency_keys o where o.created_at < now() - $1::interval
+delete from spillway.idempotency_keys where (tenant_id, scope, key) in (
+    select o.tenant_id, o.scope, o.key from spillway.idempotency_keys o where o.created_at < now() - $1::interval
     limit $2 for update skip locked)
 `
 

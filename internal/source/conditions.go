@@ -1,0 +1,127 @@
+package source
+
+import (
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/spillway-reports/spillway/internal/catalog"
+	"github.com/spillway-reports/spillway/internal/spec"
+)
+
+var (
+	comparisons = map[catalog.Op]string{catalog.Eq: " = ", catalog.Lt: " < ", catalog.Lte: " <= ", catalog.Gt: " > ", catalog.Gte: " >= "}
+	opposites   = map[catalog.Op]catalog.Op{catalog.Neq: catalog.Eq, catalog.NotIn: catalog.In, catalog.NotContains: catalog.Contains}
+	operandType = map[catalog.Type]string{
+		catalog.Text: "text", catalog.Integer: "int8", catalog.Decimal: "numeric", catalog.Float: "float8",
+		catalog.Boolean: "boolean", catalog.Date: "date", catalog.UUID: "uuid",
+	}
+
+	escapeLike    = strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`).Replace
+	escapeElement = strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace
+)
+
+func (q *query) anyOf(conditions []spec.Condition) string {
+	alternatives := make([]string, len(conditions))
+	for i, c := range conditions {
+		alternatives[i] = "(" + q.condition(c) + ")"
+	}
+	return strings.Join(alternatives, " or ")
+}
+
+func (q *query) condition(c spec.Condition) string {
+	if opposite, negative := opposites[c.Op]; negative {
+		c.Op = opposite
+		return "(" + q.condition(c) + ") is not true" // unlike NOT, this keeps NULLs
+	}
+	column := q.columns[c.Column]
+	isTimestamp := c.Column.Type == catalog.Timestamp || c.Column.Type == catalog.Timestamptz
+	switch {
+	case c.Op == catalog.IsNull:
+		return column.sql + " is null"
+	case c.Op == catalog.NotNull:
+		return column.sql + " is not null"
+	case c.Op == catalog.Contains:
+		return q.like(column, "%"+escapeLike(c.Values[0].Text)+"%")
+	case c.Op == catalog.StartsWith:
+		return q.like(column, escapeLike(c.Values[0].Text)+"%")
+	case c.Op == catalog.In && isTimestamp:
+		return q.inIntervals(c.Column, c.Values)
+	case c.Op == catalog.In:
+		elements := make([]string, len(c.Values))
+		for i, value := range c.Values {
+			elements[i] = `"` + escapeElement(column.operand(c.Column, value)) + `"`
+		}
+		return column.sql + " = any(" + q.parameter("{"+strings.Join(elements, ",")+"}") + "::" + operandType[c.Column.Type] + "[])"
+	case isTimestamp:
+		return q.compareTime(c.Column, c.Op, c.Values[0].Interval)
+	default:
+		return column.sql + comparisons[c.Op] + q.parameter(column.operand(c.Column, c.Values[0])) + "::" + operandType[c.Column.Type]
+	}
+}
+
+// operand rounds to a float4 column's precision, so that the 0.1 seen in a file finds its row.
+func (b boundColumn) operand(column *catalog.Column, value spec.Value) string {
+	if column.Type == catalog.Float && b.source.is(pgtype.Float4OID) {
+		if rounded, _ := strconv.ParseFloat(value.Text, 32); rounded != 0 && !math.IsInf(rounded, 0) {
+			return strconv.FormatFloat(rounded, 'g', -1, 64)
+		}
+	}
+	return value.Text
+}
+
+func (q *query) like(column boundColumn, pattern string) string {
+	return column.sql + " collate " + pgx.Identifier{q.foldingCollation}.Sanitize() + " ilike " + q.parameter(pattern) + "::text"
+}
+
+// compareTime takes the column to equal an interval if it lies within it.
+func (q *query) compareTime(column *catalog.Column, op catalog.Op, interval spec.Interval) string {
+	bound := q.columns[column]
+	compare := func(operator string, m spec.Moment) string {
+		if bound.source.is(pgtype.TimestamptzOID) {
+			return bound.sql + operator + q.parameter(timeText(column, m)) + "::timestamptz"
+		}
+		return bound.sql + operator + q.parameter(timeText(column, m)) + "::timestamp"
+	}
+	switch op {
+	case catalog.Lt:
+		return compare(" < ", interval.Start)
+	case catalog.Lte:
+		return compare(" < ", interval.End)
+	case catalog.Gt:
+		return compare(" >= ", interval.End)
+	case catalog.Gte:
+		return compare(" >= ", interval.Start)
+	default:
+		return compare(" >= ", interval.Start) + " and " + compare(" < ", interval.End)
+	}
+}
+
+func (q *query) inIntervals(column *catalog.Column, values []spec.Value) string {
+	ranges := make([]string, len(values))
+	for i, value := range values {
+		ranges[i] = `["` + timeText(column, value.Interval.Start) + `","` + timeText(column, value.Interval.End) + `")`
+	}
+	bound, multirange := q.columns[column], "::tsmultirange"
+	if bound.source.is(pgtype.TimestamptzOID) {
+		multirange = "::tstzmultirange"
+	}
+	return bound.sql + " <@ " + q.parameter("{"+strings.Join(ranges, ",")+"}") + multirange
+}
+
+// timeText is read correctly as either type of timestamp: the one without a zone ignores the offset.
+func timeText(column *catalog.Column, m spec.Moment) string {
+	const layout = time.DateTime + ".999999+00"
+	t := m.Wall
+	if column.Type == catalog.Timestamptz {
+		t = m.Instant
+	}
+	if t.Year() == 0 { // an offset can reach back from the year 1, and PostgreSQL has no year 0
+		return "0001" + t.Format(layout)[4:] + " BC"
+	}
+	return t.Format(layout)
+}
