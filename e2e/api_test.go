@@ -148,7 +148,8 @@ func TestTheAPIDescribesItselfAndItsDatasetsButNotTheSource(t *testing.T) {
 	described := decode[struct {
 		Paths map[string]map[string]operation
 	}](send(t, "GET", d.api.URL()+"/openapi.json", ""), 200)
-	equal(t, "paths", fmt.Sprint(slices.Sorted(maps.Keys(described.Paths))), "[/api/report-types /api/reports /api/reports/{id} /api/reports/{id}/cancel /api/usage]")
+	equal(t, "paths", fmt.Sprint(slices.Sorted(maps.Keys(described.Paths))), "[/api/report-types /api/reports /api/reports/{id} /api/reports/{id}/cancel "+
+		"/api/schedules /api/schedules/{id} /api/usage /api/webhooks /api/webhooks/{id} /api/webhooks/{id}/deliveries]")
 	submit := described.Paths["/api/reports"]["post"]
 	equal(t, "the body is described", submit.RequestBody.Required, true)
 	equal(t, "answers", fmt.Sprint(slices.Sorted(maps.Keys(submit.Responses))), "[200 202 400 401 403 413 415 422 429 500 503]")

@@ -17,7 +17,7 @@ var (
 	apiCollector = collector{percent: 100, ballastBytes: 16 << 20}
 	// A worker's heap is mostly large buffers with no pointers in them, which cost little to collect
 	// around. At 100 percent, a report's memory would drift up to twice what it needs.
-	workerCollector = collector{percent: 25, ballastBytes: 32 << 20}
+	workerCollector = collector{percent: 10, ballastBytes: 64 << 20}
 )
 
 func (c collector) apply() (restore func()) {

@@ -44,8 +44,11 @@ func (p *Proxy) Through(url string) string {
 // Cut closes the connections, and each new one at once.
 func (p *Proxy) Cut() {
 	p.proxy.Stop()
-	refuser, err := new(net.ListenConfig).Listen(p.t.Context(), "tcp", p.proxy.Listen)
-	Check(p.t, err)
+	var refuser net.Listener
+	p.listenAgain(func() (err error) {
+		refuser, err = new(net.ListenConfig).Listen(p.t.Context(), "tcp", p.proxy.Listen)
+		return err
+	})
 	p.refuser = refuser
 	go func() {
 		for conn, err := refuser.Accept(); err == nil; conn, err = refuser.Accept() {
@@ -82,6 +85,11 @@ func (p *Proxy) Mend() {
 	p.stopRefusing()
 	p.proxy.Toxics.ResetToxics(p.t.Context())
 	if !p.proxy.Enabled {
-		Check(p.t, p.proxy.Start())
+		p.listenAgain(p.proxy.Start)
 	}
+}
+
+// listenAgain retries, because a child that another test is starting holds a copy of the closed listener until it has been loaded.
+func (p *Proxy) listenAgain(listen func() error) {
+	Eventually(p.t, Patience, "the proxy's port is free", func() bool { return listen() == nil })
 }
