@@ -162,7 +162,7 @@ func TestOnlyOldEndedRowsArePrunedAndInBatches(t *testing.T) {
 	testenv.Exec(t, f.admin, `insert into spillway.reports (id, tenant_id, number, created_by, dataset, request, filename, status, created_at, finished_at)
 		select n, 'b', n, '', 'd', '{}', '', 'canceled', now(), now() - case n when 1 then interval '29 days' else '31 days' end from generate_series(1, 601) n;
 		insert into spillway.usage (tenant_id, day) values ('b', current_date - 402);
-		insert into spillway.idempotency_keys (tenant_id, key, request_sha256, report_id, created_at, scope) values ('b', 'old', '', '1', now() - interval '25 hours'), ('b', 'new', '', '1', now())`)
+		insert into spillway.idempotency_keys (tenant_id, key, request_sha256, report_id, created_at, scope) values ('b', 'old', '', '1', now() - interval '25 hours', ''), ('b', 'new', '', '1', now(), '')`)
 
 	for _, wantMore := range []bool{true, false} {
 		if more, err := f.Prune(t.Context()); err != nil || more != wantMore {
