@@ -32,20 +32,28 @@ fuzz:
 bench: build servers
 	@go run ./bench -only "$(ONLY)" $(BENCHFLAGS)
 
-lint: bin/golangci-lint bin/sqlc
+WEB := tools/web/node_modules/.bin
+lint: bin/golangci-lint bin/sqlc $(WEB)/tsc
 	go vet ./...
 	bin/golangci-lint run
 	bin/sqlc diff
 	go mod tidy -diff
+	$(WEB)/tsc -p tools/web
+	$(WEB)/oxlint -c tools/web/oxlint.json --deny-warnings internal/console/assets
+
+# Only these checks of the console's scripts need Node.
+$(WEB)/tsc: tools/web/package-lock.json
+	@tools/install-programs.sh lint
+	npm ci --prefix tools/web --no-audit --no-fund && touch $@
 
 generate: bin/sqlc
 	bin/sqlc generate
 
 servers: bin/versitygw
-	@tools/install-servers.sh
+	@tools/install-programs.sh
 
 test-servers: bin/versitygw
-	@tools/install-servers.sh test
+	@tools/install-programs.sh test
 
 # Each program under tools/ is pinned by its own module, apart from the product's dependencies.
 bin/%: tools/%/go.mod

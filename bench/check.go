@@ -64,7 +64,7 @@ func reportText(c column) string {
 func cellValue(c column) string {
 	switch c.kind {
 	case "timestamptz":
-		return "replace(round(extract(epoch from " + c.name + ")::numeric(40, 20) / 86400 + 25569, 11)::text, '.00000000000', '')"
+		return "replace(round(extract(epoch from least(" + c.name + ", " + c.name + "::date + time '23:59:59.999'))::numeric(40, 20) / 86400 + 25569, 11)::text, '.00000000000', '')"
 	case "boolean":
 		return c.name + "::int"
 	default:

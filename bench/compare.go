@@ -75,7 +75,7 @@ func (r *rig) compare(ctx context.Context, chosen benchCase) (err error) {
 // runOurs is timed from the POST until the status says succeeded.
 func (c *comparison) runOurs(ctx context.Context) (sample, error) {
 	var report *wire.Report
-	s, err := c.measure(func() (err error) { report, err = run(ctx, c.client, c.wireRequest()); return err })
+	s, err := c.measure(func() (err error) { report, err = c.client.Run(ctx, c.wireRequest(), nil); return err })
 	if err != nil {
 		return s, err
 	}

@@ -63,11 +63,13 @@ func (r *rig) compareWithHistory(ctx context.Context) error {
 func timeCalls(ctx context.Context, c *client.Client, milliseconds map[string][]float64) error {
 	var report *wire.Report
 	list := func(status wire.Status) error {
-		page, err := c.List(ctx, client.ListOptions{Status: status})
-		if err == nil && page.Reports[0].ID != report.ID {
-			return fmt.Errorf("the list starts with %s, not %s", page.Reports[0].ID, report.ID)
+		for first, err := range c.List(ctx, client.ListOptions{Status: status}) {
+			if err != nil || first.ID == report.ID {
+				return err
+			}
+			break
 		}
-		return err
+		return fmt.Errorf("the list does not start with %s", report.ID)
 	}
 	start := time.Now()
 	for i, call := range []func() error{

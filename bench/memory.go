@@ -19,7 +19,7 @@ func (r *rig) compareMemory(ctx context.Context) error {
 			if err := r.restartWorker(ctx); err != nil {
 				return err
 			}
-			report, err := run(ctx, r.client, request)
+			report, err := r.client.Run(ctx, request, nil)
 			if err == nil && report.Result.Rows != int64(*rows*copies) {
 				err = fmt.Errorf("the report has %d rows of %d", report.Result.Rows, *rows*copies)
 			}

@@ -13,7 +13,6 @@ import (
 
 	"github.com/spillway-reports/spillway/client"
 	"github.com/spillway-reports/spillway/internal/devstack"
-	"github.com/spillway-reports/spillway/wire"
 )
 
 // rig is the servers, and the deployment that most cases use.
@@ -119,14 +118,6 @@ func (d *deployment) close() {
 		}
 	}
 	d.worker, d.api = nil, nil
-}
-
-func run(ctx context.Context, c *client.Client, request wire.Request) (*wire.Report, error) {
-	report, err := c.Submit(ctx, request)
-	if err != nil {
-		return nil, err
-	}
-	return c.Wait(ctx, report.ID)
 }
 
 func (r *rig) emptyBucket(ctx context.Context) error {

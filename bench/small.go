@@ -35,7 +35,7 @@ func (r *rig) countSmallReports(ctx context.Context) error {
 		clients[i] = client.New(r.api.URL(), key)
 		clients[i].HTTP = &http.Client{Transport: new(http.Transport)}
 	}
-	first, err := run(ctx, clients[0], smallRequest)
+	first, err := clients[0].Run(ctx, smallRequest, nil)
 	if err != nil {
 		return err
 	}
@@ -63,7 +63,7 @@ func (r *rig) countSmallReports(ctx context.Context) error {
 
 func repeatUntil(ctx context.Context, end time.Time, c *client.Client, sha256 string, made *atomic.Int64) error {
 	for time.Now().Before(end) {
-		report, err := run(ctx, c, smallRequest)
+		report, err := c.Run(ctx, smallRequest, nil)
 		if err != nil {
 			return err
 		}

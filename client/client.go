@@ -1,6 +1,8 @@
 // Package client requests Spillway reports, waits for them, and downloads them.
 //
-// A refused call fails with a *wire.Problem, and a report that failed with a *wire.Failure.
+// It is a polite caller: it obeys Retry-After, retries a bounded number of times with jitter, and
+// long-polls. A refused call fails with a *wire.Problem and a failed report with a *wire.Failure.
+// Both match their code, as in errors.Is(err, wire.CodeQuotaExceeded).
 package client
 
 import (
@@ -19,125 +21,108 @@ import (
 )
 
 const (
-	// callTimeout leaves room for the server to hold a long poll.
-	callTimeout    = 45 * time.Second
+	// callTimeout leaves room for the server to slow a call and then hold a long poll.
+	callTimeout    = 75 * time.Second
 	maxAnswerBytes = 16 << 20
 )
 
-// Client calls one API with one key. It is safe for concurrent use.
+// Client calls one API with one key or token. It is safe for concurrent use. Its fields may be
+// changed before the first call.
 type Client struct {
-	// HTTP makes the requests, to the API and to the store. It may be replaced before the first call.
+	// HTTP makes the requests, to the API and to the store.
 	HTTP *http.Client
+	// MaxRetries bounds the further tries of one call, or of a download that gets no further.
+	MaxRetries int
+	// MaxWait is the longest Retry-After that is waited out. A refusal with a longer one is returned.
+	MaxWait time.Duration
+	// OnRetry, if set, is told of each wait before it begins.
+	OnRetry func(cause error, wait time.Duration)
 
 	baseURL, key string
 }
 
 // New takes the API's address, such as https://reports.example.com.
 func New(baseURL, key string) *Client {
-	return &Client{HTTP: http.DefaultClient, baseURL: strings.TrimRight(baseURL, "/"), key: key}
-}
-
-// Submit returns as soon as the report is accepted.
-func (c *Client) Submit(ctx context.Context, request wire.Request) (*wire.Report, error) {
-	body, err := json.Marshal(request)
-	if err != nil {
-		return nil, err
+	return &Client{
+		HTTP: http.DefaultClient, MaxRetries: 6, MaxWait: 2 * time.Minute,
+		baseURL: strings.TrimRight(strings.TrimSpace(baseURL), "/"), key: strings.TrimSpace(key),
 	}
-	return call[wire.Report](ctx, c, http.MethodPost, "/api/reports", http.Header{"Content-Type": {"application/json"}}, body)
 }
 
-// Get gives the report as it stands, with a fresh link if it has succeeded.
-func (c *Client) Get(ctx context.Context, id string) (*wire.Report, error) {
-	return call[wire.Report](ctx, c, http.MethodGet, reportPath(id), http.Header{}, nil)
+// Usage gives each of the tenant's quotas.
+func (c *Client) Usage(ctx context.Context) (*wire.Usage, error) {
+	return ask[wire.Usage](ctx, c, call{method: http.MethodGet, path: "/api/usage"})
 }
 
-// ListOptions selects a page of reports. Its zero value is the newest of any status.
-type ListOptions struct {
-	Status wire.Status
-	// Cursor is the NextCursor of the page before.
-	Cursor string
+// ReportTypes lists the datasets that the caller may ask for.
+func (c *Client) ReportTypes(ctx context.Context) (*wire.ReportTypeList, error) {
+	return ask[wire.ReportTypeList](ctx, c, call{method: http.MethodGet, path: "/api/report-types"})
 }
 
-// List gives one page of reports, newest first and without links.
-func (c *Client) List(ctx context.Context, options ListOptions) (*wire.ReportList, error) {
-	query := url.Values{}
-	for name, value := range map[string]string{"status": string(options.Status), "cursor": options.Cursor} {
-		if value != "" {
-			query.Set(name, value)
+// call must be safe to repeat.
+type call struct {
+	method, path string
+	header       http.Header
+	body         []byte
+	// grace is how long a try that is under way may outlast its context.
+	grace time.Duration
+}
+
+func ask[Answer any](ctx context.Context, c *Client, call call) (*Answer, error) {
+	for retries := 0; ; retries++ {
+		var answer Answer
+		err := c.try(ctx, call, &answer)
+		if err == nil {
+			return &answer, nil
 		}
-	}
-	return call[wire.ReportList](ctx, c, http.MethodGet, "/api/reports?"+query.Encode(), http.Header{}, nil)
-}
-
-// Cancel stops a report. One that has finished is unchanged.
-func (c *Client) Cancel(ctx context.Context, id string) (*wire.Report, error) {
-	return call[wire.Report](ctx, c, http.MethodPost, reportPath(id)+"/cancel", http.Header{}, nil)
-}
-
-// Wait long-polls until the report has finished or ctx ends, and obeys each Retry-After on the way.
-// Unless the report has succeeded, it gives an error beside it.
-func (c *Client) Wait(ctx context.Context, id string) (*wire.Report, error) {
-	for {
-		started := time.Now()
-		report, err := call[wire.Report](ctx, c, http.MethodGet, reportPath(id), http.Header{"Prefer": {"wait=30"}}, nil)
-		pause := time.Second - time.Since(started) // for a proxy that drops the preference
-		if problem, ok := errors.AsType[*wire.Problem](err); ok && problem.RetryAfter > 0 {
-			pause = time.Duration(problem.RetryAfter) * time.Second
-		} else if err != nil {
+		if err := c.pause(ctx, err, retries); err != nil {
 			return nil, err
-		} else if report.Status.Finished() {
-			return report, unlessSucceeded(report)
-		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return nil, ctx.Err()
 		}
 	}
 }
 
-func unlessSucceeded(report *wire.Report) error {
+func (c *Client) try(parent context.Context, call call, answer any) error {
+	if parent.Err() != nil {
+		return parent.Err()
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(parent), callTimeout)
+	defer cancel()
+	defer context.AfterFunc(parent, func() { time.AfterFunc(call.grace, cancel) })()
+	request, err := http.NewRequestWithContext(ctx, call.method, c.baseURL+call.path, bytes.NewReader(call.body))
+	if err != nil {
+		return err
+	}
+	if call.header != nil {
+		request.Header = call.header.Clone()
+	}
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("Authorization", "Bearer "+c.key)
+	response, err := c.HTTP.Do(request)
+	if err != nil {
+		return unreached(err)
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
 	switch {
-	case report.Error != nil:
-		return report.Error
-	case report.Result == nil:
-		return fmt.Errorf("report %s is %s", report.ID, report.Status)
+	case err != nil:
+		return unreached(err)
+	case response.StatusCode == http.StatusNoContent:
+		return nil
+	case response.StatusCode >= http.StatusMultipleChoices:
+		return problemIn(response, body)
+	case response.Request.Method != call.method:
+		return fmt.Errorf("%s redirects to %s://%s, so use that address", c.baseURL, response.Request.URL.Scheme, response.Request.URL.Host)
+	case json.Unmarshal(body, answer) != nil:
+		return fmt.Errorf("%s does not answer as Spillway does", c.baseURL)
 	default:
 		return nil
 	}
 }
 
-func reportPath(id string) string { return "/api/reports/" + url.PathEscape(id) }
-
-func call[Answer any](ctx context.Context, c *Client, method, path string, header http.Header, body []byte) (*Answer, error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, method, c.baseURL+path, bytes.NewReader(body))
-	if err != nil {
-		return nil, err
+// unreached leaves out the URL, since a link is a secret and errors get logged.
+func unreached(err error) error {
+	if withURL, ok := errors.AsType[*url.Error](err); ok {
+		err = withURL.Err
 	}
-	request.Header = header
-	request.Header.Set("Authorization", "Bearer "+c.key)
-	response, err := c.HTTP.Do(request)
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	answer, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
-	if err != nil {
-		return nil, err
-	}
-
-	if response.StatusCode >= http.StatusMultipleChoices {
-		var problem wire.Problem
-		if json.Unmarshal(answer, &problem) != nil || problem.Code == "" {
-			return nil, fmt.Errorf("%s %s: %s", method, path, response.Status)
-		}
-		return nil, &problem
-	}
-	var decoded Answer
-	if err := json.Unmarshal(answer, &decoded); err != nil {
-		return nil, fmt.Errorf("%s %s: %w", method, path, err)
-	}
-	return &decoded, nil
+	return fmt.Errorf("%w: %w", ErrUnreachable, err)
 }

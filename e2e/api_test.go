@@ -148,7 +148,7 @@ func TestTheAPIDescribesItselfAndItsDatasetsButNotTheSource(t *testing.T) {
 	described := decode[struct {
 		Paths map[string]map[string]operation
 	}](send(t, "GET", d.api.URL()+"/openapi.json", ""), 200)
-	equal(t, "paths", fmt.Sprint(slices.Sorted(maps.Keys(described.Paths))), "[/api/report-types /api/reports /api/reports/{id} /api/reports/{id}/cancel "+
+	equal(t, "paths", fmt.Sprint(slices.Sorted(maps.Keys(described.Paths))), "[/api/report-types /api/reports /api/reports/{id} /api/reports/{id}/cancel /api/reports/{id}/preview "+
 		"/api/schedules /api/schedules/{id} /api/usage /api/webhooks /api/webhooks/{id} /api/webhooks/{id}/deliveries]")
 	submit := described.Paths["/api/reports"]["post"]
 	equal(t, "the body is described", submit.RequestBody.Required, true)

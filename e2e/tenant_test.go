@@ -102,7 +102,12 @@ type tenant struct {
 	id, key string
 }
 
-func (c *tenant) client() *client.Client { return client.New(c.api.URL(), c.key) }
+// client outlasts any outage that a test makes.
+func (c *tenant) client() *client.Client {
+	patient := client.New(c.api.URL(), c.key)
+	patient.MaxRetries = 100
+	return patient
+}
 
 func (c *tenant) call(method, path, body string, headers ...string) response {
 	c.t.Helper()

@@ -93,6 +93,11 @@ func TestATokenCreatesItsTenantAndSetsItsPlanButNeverLetsOneBackIn(t *testing.T)
 	report := decode[wire.Report](upgraded.post(firstHours), 202)
 	equal(t, "the report", report.CreatedBy+" "+report.Request.Timezone, "ann Asia/Tokyo")
 	equal(t, "the plan after an older token", planOf(d.holder("acme", "ann", `"plan":"default"`, issued(20))), "pro")
+	d.eventually("a token has confirmed the plan", func() bool {
+		planOf(d.holder("acme", "ann", `"plan":"pro"`, issued(0)))
+		return testenv.Value[bool](t, d.control, "select plan_set_at > now() - interval '5 seconds' from spillway.tenants")
+	})
+	equal(t, "the plan after one older than that", planOf(d.holder("acme", "ann", `"plan":"default"`, issued(8))), "pro")
 
 	for _, c := range []struct {
 		command string
@@ -119,6 +124,7 @@ func TestATokenSeesOnlyWhatItsSubjectMadeUnderTheSameRestrictions(t *testing.T) 
 	paths := []string{"/api/reports/" + id, "/api/webhooks/" + webhook.ID, "/api/schedules/" + ann.schedule("").ID}
 
 	sameAgain := d.holder("acme", "ann", `"hidden_columns":["email","total"]`, `"filters":[{"value":0,"op":"gt","field":"total"}]`)
+	equal(t, "the same, in another zone", d.holder("acme", "ann", hidden, evens, `"timezone":"Europe/Paris"`).get(id).ID, id)
 	equal(t, "a reuse by the same", decode[wire.Report](sameAgain.post(request), 200).ID, id)
 	equal(t, "a repeat by the same", sameAgain.submit(request, "Idempotency-Key: k"), id)
 	for _, path := range paths {

@@ -104,6 +104,7 @@ func TestEndpointsHearOfTheirOwnReportsAndTheOperatorOfAll(t *testing.T) {
 	equal(t, "a failure", summary(birches)+summary(operator), want+want)
 	equal(t, "other deliveries", len(acmes.calls)+len(birches.calls)+len(operator.calls), 0)
 
+	acme.call("POST", "/api/webhooks?dry_run=true", `{"url":"`+acmes.URL+`"}`).problem(422, wire.CodeInvalidRequest)
 	for range 4 {
 		acme.listen(newReceiver(t, 200))
 	}
@@ -132,6 +133,7 @@ func TestADeliveryIsRetriedForADayUnlessItsEndpointIsGone(t *testing.T) {
 			return fmt.Sprint(delivery.Status, " ", delivery.ResponseStatus) == want
 		})
 	}
+	equal(t, "endpoints that a quick failure has put among the slow", testenv.Value[int](t, d.control, "select count(*) from spillway.webhooks where lane <> 1"), 0)
 	d.eventually("the endpoint is disabled", func() bool {
 		return decode[wire.Webhook](acme.call("GET", "/api/webhooks/"+gone.id, ""), 200).DisabledAt != nil
 	})

@@ -3,7 +3,10 @@ package wire
 import "strings"
 
 // Code names an error. Codes are stable, unlike the messages beside them.
+// A Problem and a Failure each match their Code, as in errors.Is(err, CodeRateLimited).
 type Code string
+
+func (c Code) Error() string { return string(c) }
 
 // The codes of a Problem.
 const (
@@ -51,12 +54,15 @@ type Problem struct {
 
 func (p *Problem) Error() string {
 	var text strings.Builder
-	text.WriteString(string(p.Code) + ": " + p.Detail)
+	text.WriteString(strings.TrimPrefix(string(p.Code)+": ", ": ") + p.Detail)
 	for _, fault := range p.Errors {
 		text.WriteString("\n  " + fault.Location + ": " + fault.Message)
 	}
 	return text.String()
 }
+
+// Unwrap gives the Code.
+func (p *Problem) Unwrap() error { return p.Code }
 
 // Fault is one thing wrong with a request.
 type Fault struct {

@@ -70,6 +70,16 @@ type Failure struct {
 
 func (f *Failure) Error() string { return string(f.Code) + ": " + f.Message }
 
+// Unwrap gives the Code.
+func (f *Failure) Unwrap() error { return f.Code }
+
+// Preview is the rows in the first 256 KiB of a report.
+type Preview struct {
+	Columns   []string    `json:"columns" nullable:"false" doc:"Empty if there are no rows."`
+	Rows      [][]*string `json:"rows" nullable:"false" doc:"Each value as text, so that numbers keep their digits."`
+	TotalRows int64       `json:"total_rows"`
+}
+
 // ReportList is one page of reports, newest first.
 type ReportList struct {
 	Reports    []Report `json:"reports" nullable:"false"`

@@ -19,7 +19,7 @@ type Schedule struct {
 	CreatedAt    time.Time        `json:"created_at"`
 	NextRunAt    time.Time        `json:"next_run_at" doc:"In the past while that occurrence waits."`
 	LastReportID *string          `json:"last_report_id"`
-	LastRefusal  *ScheduleRefusal `json:"last_refusal,omitempty" doc:"The latest occurrence that was held back by a quota, or skipped."`
+	LastRefusal  *ScheduleRefusal `json:"last_refusal,omitempty" doc:"An occurrence that a quota is holding back, or the latest that was skipped."`
 }
 
 // ScheduleRefusal is why an occurrence made no report when it was due.

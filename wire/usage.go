@@ -5,6 +5,7 @@ import "time"
 // Usage is a tenant's quotas, each under the name that it has in a plan.
 type Usage struct {
 	Plan                string `json:"plan"`
+	Concurrency         int    `json:"concurrency" doc:"How many of its reports run at once."`
 	ReportsPerDay       Quota  `json:"reports_per_day"`
 	BytesPerDay         Quota  `json:"bytes_per_day"`
 	ComputePerDay       Quota  `json:"compute_per_day"`

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/spillway-reports/spillway/internal/config"
+	"github.com/spillway-reports/spillway/internal/console"
 	"github.com/spillway-reports/spillway/internal/httpapi"
 	"github.com/spillway-reports/spillway/internal/ratelimit"
 	"github.com/spillway-reports/spillway/internal/tenants"
@@ -25,7 +26,10 @@ func RunAPI(ctx context.Context, settings config.API) error {
 	if settings.UnauthenticatedPerMinute < 1 || settings.MaxConnections < 1 {
 		return errors.New("SPILLWAY_UNAUTHENTICATED_PER_MINUTE and SPILLWAY_MAX_CONNECTIONS must be at least 1")
 	}
-	defer apiCollector.apply()()
+	pages, err := console.Load(bool(settings.Console))
+	if err != nil {
+		return err
+	}
 	c, err := openCore(settings.Server)
 	if err != nil {
 		return err
@@ -43,7 +47,7 @@ func RunAPI(ctx context.Context, settings config.API) error {
 		Catalog: c.Catalog, Reports: c.reports, Store: c.store, Serving: ctx,
 		Keys: tenants.NewDirectory(c.db, c.Plans), Limiter: ratelimit.New(c.redis, c.redisBreaker),
 		Tokens: tokens, Schedules: c.schedules, Webhooks: &webhooks.Endpoints{DB: c.db, Rule: c.webhookRule},
-		Proxies: proxies, Origins: origins, UnauthenticatedPerMinute: settings.UnauthenticatedPerMinute,
+		Pages: pages, Proxies: proxies, Origins: origins, UnauthenticatedPerMinute: settings.UnauthenticatedPerMinute,
 	}
 	defer inBackground(api.Keys.Run)()
 	drain, err := serve("SPILLWAY_LISTEN", settings.Listen, settings.MaxConnections, api.Handler())

@@ -26,11 +26,12 @@ import (
 )
 
 // Main runs a server with settings from the environment until it is told to stop, and gives its exit code.
-func Main[Settings any](run func(context.Context, Settings) error) int {
+func Main[Settings any](run func(context.Context, Settings) error, collector Collector) int {
 	if len(os.Args) > 1 {
 		fmt.Fprintf(os.Stderr, "%s takes no arguments. Its settings are SPILLWAY_* variables and spillway.yaml: see docs/configuration.md.\n", os.Args[0])
 		return 2
 	}
+	defer collector.apply()()
 	slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, nil)))
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	defer stop()

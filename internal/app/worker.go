@@ -25,7 +25,6 @@ func RunWorker(ctx context.Context, settings config.Worker) error {
 	if settings.Concurrency < 1 || settings.SourcePoolSize < 1 || settings.SourcePoolSize > maxPoolSize {
 		return fmt.Errorf("SPILLWAY_WORKER_CONCURRENCY and SPILLWAY_SOURCE_POOL_SIZE must be from 1 to %d", maxPoolSize)
 	}
-	defer workerCollector.apply()()
 	c, err := openCore(settings.Server)
 	if err != nil {
 		return err

@@ -32,6 +32,9 @@ func (r Restrictions) Narrow(d *Dataset) *Dataset {
 	narrowed := *d
 	narrowed.Columns = slices.DeleteFunc(slices.Clone(d.Columns), hidden)
 	narrowed.TimeColumns = slices.DeleteFunc(slices.Clone(d.TimeColumns), hidden)
+	if slices.ContainsFunc(d.Key, func(name string) bool { return hidden(&Column{Name: name}) }) {
+		narrowed.Key = nil // the order of rows would show it
+	}
 	// A range is a filter on a time column.
 	if len(narrowed.Columns) == 0 || len(narrowed.TimeColumns) == 0 && len(d.TimeColumns) > 0 {
 		return nil

@@ -66,6 +66,7 @@ Spillway is running. Paste these into another terminal, to act as the tenant %[1
   # Download it from result.url
   curl "$(sed 's/.*"url":"\([^"]*\)".*/\1/' report.json)" -so report.csv && head report.csv
 
+Or open the console, and sign in with that key: http://%[2]s
 To use the other spillway commands on this stack: . %[5]s
 Ctrl-C stops everything.
 `, d.tenant, d.api.Listen, d.key, shell.Quote(d.example), shell.Quote(d.envPath))

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/spillway-reports/spillway/internal/controldb"
+	"github.com/spillway-reports/spillway/internal/shell"
 	"github.com/spillway-reports/spillway/internal/tenants"
 )
 
@@ -42,7 +43,7 @@ func listKeys(cmd *cobra.Command, db *controldb.DB, args []string) error {
 		}
 		rows = append(rows, []any{key.ID, key.TenantID, cmp.Or(key.Name, "-"), key.CreatedAt, revoked})
 	}
-	return printTable(cmd.OutOrStdout(), rows)
+	return shell.PrintTable(cmd.OutOrStdout(), rows)
 }
 
 func revokeKey(cmd *cobra.Command, db *controldb.DB, args []string) error {

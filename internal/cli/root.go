@@ -3,20 +3,19 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
-	"text/tabwriter"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/spillway-reports/spillway/internal/app"
 	"github.com/spillway-reports/spillway/internal/config"
 	"github.com/spillway-reports/spillway/internal/controldb"
+	"github.com/spillway-reports/spillway/internal/reportcmd"
+	"github.com/spillway-reports/spillway/internal/shell"
 )
 
 // Main runs the command line, and gives its exit code.
@@ -26,14 +25,22 @@ func Main() int {
 	// With SIGPIPE caught, `spillway dev | head` still stops its servers.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
-	root := group("spillway", "Operate Spillway, a report service for PostgreSQL",
-		migrateCommand(), tenantCommand(), keyCommand(), userCommand(), catalogCommand(), devCommand())
-	root.SilenceUsage, root.SilenceErrors = true, true
-	if err := root.ExecuteContext(ctx); err != nil {
+	if err := Root().ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "spillway:", err)
-		return 1
+		exit, _ := errors.AsType[shell.ExitError](err)
+		return max(exit.Code, 1)
 	}
 	return 0
+}
+
+// Root is the `spillway` command.
+func Root() *cobra.Command {
+	root := group("spillway", "Operate Spillway, a report service for PostgreSQL",
+		migrateCommand(), tenantCommand(), keyCommand(), userCommand(), catalogCommand(), devCommand(),
+		group("report", "Ask for reports and fetch them, as the tenant in SPILLWAY_URL and SPILLWAY_KEY", reportcmd.Commands()...))
+	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return shell.Exit(shell.ExitUsage, err) })
+	root.SilenceUsage, root.SilenceErrors = true, true
+	return root
 }
 
 // group fails on an unknown subcommand, where cobra alone would print help and succeed.
@@ -43,17 +50,9 @@ func group(name, summary string, commands ...*cobra.Command) *cobra.Command {
 	return cmd
 }
 
-// controlCommand is a command that works on the control database. The words of use after the
-// first are its arguments, optional if in brackets.
+// controlCommand is a shell.Command that works on the control database.
 func controlCommand(use, summary string, run func(cmd *cobra.Command, db *controldb.DB, args []string) error) *cobra.Command {
-	most := strings.Count(use, " ")
-	least := most - strings.Count(use, "[")
-	return &cobra.Command{Use: use, Short: summary, Args: func(cmd *cobra.Command, args []string) error {
-		if len(args) < least || len(args) > most {
-			return fmt.Errorf("usage: %s", cmd.UseLine())
-		}
-		return nil
-	}, RunE: func(cmd *cobra.Command, args []string) error {
+	return shell.Command(use, summary, func(cmd *cobra.Command, args []string) error {
 		settings, err := config.Read[config.Control](config.FromOS())
 		if err != nil {
 			return err
@@ -64,7 +63,7 @@ func controlCommand(use, summary string, run func(cmd *cobra.Command, db *contro
 		}
 		defer db.Close()
 		return run(cmd, db, args)
-	}}
+	})
 }
 
 func migrateCommand() *cobra.Command {
@@ -75,20 +74,4 @@ func migrateCommand() *cobra.Command {
 		}
 		return err
 	})
-}
-
-// printTable aligns its rows' cells.
-func printTable(out io.Writer, rows [][]any) error {
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	for _, row := range rows {
-		cells := make([]string, len(row))
-		for i, cell := range row {
-			if t, isTime := cell.(time.Time); isTime {
-				cell = t.UTC().Format(time.RFC3339)
-			}
-			cells[i] = fmt.Sprint(cell)
-		}
-		fmt.Fprintln(table, strings.Join(cells, "\t"))
-	}
-	return table.Flush()
 }

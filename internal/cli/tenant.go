@@ -18,6 +18,7 @@ import (
 	"github.com/spillway-reports/spillway/internal/controldb"
 	"github.com/spillway-reports/spillway/internal/queue"
 	"github.com/spillway-reports/spillway/internal/reports"
+	"github.com/spillway-reports/spillway/internal/shell"
 	"github.com/spillway-reports/spillway/internal/tenants"
 	"github.com/spillway-reports/spillway/wire"
 )
@@ -104,7 +105,7 @@ func listTenants(cmd *cobra.Command, db *controldb.DB, _ []string) error {
 	for _, tenant := range all {
 		rows = append(rows, []any{tenant.ID, tenant.Plan, tenant.Suspended, tenant.Throttle, tenant.CreatedAt})
 	}
-	return printTable(cmd.OutOrStdout(), rows)
+	return shell.PrintTable(cmd.OutOrStdout(), rows)
 }
 
 func showTenant(cmd *cobra.Command, db *controldb.DB, args []string) error {
@@ -121,7 +122,7 @@ func showTenant(cmd *cobra.Command, db *controldb.DB, args []string) error {
 		return err
 	}
 	tenant := described.Tenant
-	return printTable(cmd.OutOrStdout(), [][]any{
+	return shell.PrintTable(cmd.OutOrStdout(), [][]any{
 		{"id", tenant.ID},
 		{"plan", tenant.Plan},
 		{"created", tenant.CreatedAt},

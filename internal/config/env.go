@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"reflect"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/caarlos0/env/v11"
@@ -15,6 +17,18 @@ type Environment map[string]string
 
 // FromOS is this process's environment.
 func FromOS() Environment { return env.ToMap(os.Environ()) }
+
+// Switch is a setting that is on or off.
+type Switch bool
+
+// UnmarshalText also takes true and false, yes and no, and 1 and 0.
+func (s *Switch) UnmarshalText(text []byte) error {
+	place := slices.Index([]string{"off", "on", "false", "true", "no", "yes", "0", "1"}, strings.ToLower(strings.TrimSpace(string(text))))
+	if *s = place%2 == 1; place < 0 {
+		return fmt.Errorf("%q is neither on nor off", text)
+	}
+	return nil
+}
 
 // Location says where spillway.yaml is.
 type Location struct {
@@ -62,6 +76,7 @@ type API struct {
 	TrustedProxies           []string `env:"SPILLWAY_TRUSTED_PROXIES"`
 	UnauthenticatedPerMinute int      `env:"SPILLWAY_UNAUTHENTICATED_PER_MINUTE" envDefault:"60"`
 	MaxConnections           int      `env:"SPILLWAY_MAX_CONNECTIONS" envDefault:"4096"`
+	Console                  Switch   `env:"SPILLWAY_CONSOLE" envDefault:"on"`
 	CORSOrigins              []string `env:"SPILLWAY_CORS_ORIGINS"`
 	JWTSecret                string   `env:"SPILLWAY_JWT_SECRET"`
 	JWKSURL                  string   `env:"SPILLWAY_JWT_JWKS_URL"`

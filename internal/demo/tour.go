@@ -36,6 +36,7 @@ func Tour(ctx context.Context, out io.Writer, baseURL, key string) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	t := tour{out, client.New(baseURL, key)}
+	t.api.MaxRetries = 0 // to show a refusal, and not wait it out
 	for _, step := range []func(context.Context) error{t.export, t.askForTooMuch, t.askTooOften} {
 		if err := step(ctx); err != nil {
 			return err

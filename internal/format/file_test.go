@@ -19,7 +19,6 @@ import (
 	"github.com/spillway-reports/spillway/internal/format"
 	"github.com/spillway-reports/spillway/internal/readback"
 	"github.com/spillway-reports/spillway/internal/testenv"
-	"github.com/spillway-reports/spillway/internal/validate"
 	"github.com/spillway-reports/spillway/wire"
 )
 
@@ -27,7 +26,7 @@ import (
 func open(t testenv.TB, out io.Writer, columns, options string) (*format.File, error) {
 	t.Helper()
 	datasets := testenv.Config(t, "datasets: {d: {table: t, tenant_column: tenant, time_column: none, columns: ["+columns+"]}}").Catalog
-	s, err := validate.Request([]byte(`{"type":"d",`+options+"}"), datasets)
+	s, err := testenv.Request([]byte(`{"type":"d",`+options+"}"), datasets)
 	testenv.Check(t, err)
 	return format.New(out, s)
 }

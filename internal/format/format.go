@@ -3,13 +3,15 @@ package format
 
 import (
 	"io"
+	"path"
 	"slices"
+	"strings"
 
 	"github.com/spillway-reports/spillway/internal/catalog"
 	"github.com/spillway-reports/spillway/internal/spec"
 )
 
-// encoder writes one file to an output, in memory that does not grow with the number of rows.
+// encoder writes one file to an output, and keeps only a bounded number of bytes of its rows.
 type encoder interface {
 	// writeRow fails with a *columnError for a value that the format cannot hold.
 	writeRow(values [][]byte) error
@@ -63,6 +65,22 @@ func Named(name string) Format { return named(formats, name) }
 // Extension ends the name of the Spec's file, as in ".csv.gz".
 func Extension(s *spec.Spec) string {
 	return Named(s.Request.Format).extension + named(compressions, s.Request.Compression).extension
+}
+
+// OfFilename gives the format and the compression that a name ends with, each empty if it names none, and what comes before them.
+func OfFilename(filename string) (format, compression, stem string) {
+	cut := func(k kind, found *string) {
+		if extension := path.Ext(filename); extension != "" && *found == "" && strings.EqualFold(extension, k.extension) {
+			filename, *found = strings.TrimSuffix(filename, extension), k.name
+		}
+	}
+	for _, c := range compressions {
+		cut(c.kind, &compression)
+	}
+	for _, f := range formats {
+		cut(f.kind, &format)
+	}
+	return format, compression, filename
 }
 
 // ContentType is the media type of the bytes as stored.

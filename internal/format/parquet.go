@@ -13,6 +13,8 @@ const (
 	// A row group stays in memory, compressed, until it is whole. The raw size bounds its reader's memory.
 	rowGroupBytes    = 8 << 20
 	rowGroupRawBytes = 128 << 20
+	// The footer stays in memory too, and takes about this for each column of each row group.
+	chunkFooterBytes = 512
 	// Each column has a page being filled, so they share one allowance.
 	allPagesBytes     = 2 << 20
 	smallestPageBytes = 4 << 10
@@ -99,7 +101,9 @@ func (e *parquetEncoder) writeBatch(batch *parquetBatch) (err error) {
 	}
 	e.groupRaw += batch.bytes
 	batch.bytes, batch.text = 0, batch.text[:0]
-	if e.group.TotalBytesWritten() < rowGroupBytes && e.groupRaw < rowGroupRawBytes {
+	// Once the footer is the larger, row groups grow with it, so that the two grow only as the square root of the file.
+	footer := int64(chunkFooterBytes * e.writer.NumColumns() * e.writer.NumRowGroups())
+	if e.group.TotalBytesWritten() < max(rowGroupBytes, footer/2) && int64(e.groupRaw) < max(rowGroupRawBytes, 8*footer) {
 		return nil
 	}
 	full := e.group

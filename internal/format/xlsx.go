@@ -18,7 +18,7 @@ const (
 	sheetBytes = 4_000_000_000
 
 	// Widths are in characters. The margin is for bold type, and for numbers longer than those sampled.
-	narrowestColumn, widestColumn, columnMargin = 8, 60, 3
+	widestColumn, columnMargin = 60, 3
 )
 
 // xlsxEncoder writes the sheets' XML straight into the archive. Text is inline, since a table of
@@ -60,6 +60,7 @@ func newXLSX(out *output, s *spec.Spec) (_ encoder, err error) {
 		if e.header, c.width, err = appendTextCell(e.header, []byte(Header(s, column))); err != nil {
 			return nil, &columnError{i, err}
 		}
+		c.width = max(c.width, leastWidth(column))
 		e.columns = append(e.columns, c)
 	}
 	e.header = append(e.header, "</row>"...)
@@ -110,7 +111,7 @@ func (e *xlsxEncoder) startSheet() (err error) {
 	if e.sheetStart == nil {
 		var widths bytes.Buffer
 		for i, column := range e.columns {
-			fmt.Fprintf(&widths, columnXML, i+1, min(max(column.width+columnMargin, narrowestColumn), widestColumn))
+			fmt.Fprintf(&widths, columnXML, i+1, min(column.width+columnMargin, widestColumn))
 		}
 		e.sheetStart = slices.Concat([]byte(sheetStartXML), widths.Bytes(), []byte("</cols><sheetData>"), e.header)
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 	"time"
 	"unicode/utf16"
 
@@ -61,6 +62,26 @@ func startNumber(dst []byte, style int) []byte {
 	return append(strconv.AppendInt(append(dst, `" s="`...), int64(style), 10), `"><v>`...)
 }
 
+func appendNumberAsText(dst, text []byte) ([]byte, int, error) {
+	return appendTextCell(strconv.AppendInt(append(dst, `" s="`...), rightStyle, 10), text)
+}
+
+// leastWidth is for a column whose first rows are not its widest. A number or a date that does not fit shows as ###.
+func leastWidth(column *catalog.Column) int {
+	switch t := column.Type; {
+	case t == catalog.Date:
+		return len(time.DateOnly)
+	case t.IsTime():
+		return len(time.DateTime)
+	case t == catalog.Decimal && column.Precision != nil:
+		return min(*column.Precision, significantDigits) + len("-.")
+	case t.IsNumber():
+		return 12
+	default:
+		return 5
+	}
+}
+
 func endNumber(dst []byte) []byte { return append(dst, "</v></c>"...) }
 
 // appendExactCell falls back on text for a number whose digits a spreadsheet would change.
@@ -76,21 +97,21 @@ func appendExactCell(dst, text []byte) ([]byte, int, error) {
 		digits = bytes.TrimLeft(digits, "-0.")
 	}
 	if !isFinite(text) || scale > largestScale || len(digits) > significantDigits+bytes.Count(digits, []byte(".")) {
-		return appendTextCell(dst, text)
+		return appendNumberAsText(dst, text)
 	}
 	return endNumber(append(startNumber(dst, scaleStyles+scale), text...)), len(text), nil
 }
 
 func appendFloatCell(dst, text []byte) ([]byte, int, error) {
 	if !isFinite(text) {
-		return appendTextCell(dst, text)
+		return appendNumberAsText(dst, text)
 	}
 	if bytes.Contains(text, []byte("e-3")) {
 		if f, _ := strconv.ParseFloat(string(text), 64); math.Abs(f) < smallestNumber {
-			return appendTextCell(dst, text)
+			return appendNumberAsText(dst, text)
 		}
 	}
-	return endNumber(append(append(dst, `"><v>`...), text...)), len(text), nil
+	return endNumber(append(startNumber(dst, rightStyle), text...)), len(text), nil
 }
 
 func appendBooleanCell(dst, value []byte) ([]byte, int, error) {
@@ -109,10 +130,12 @@ func dateCellAppender(t catalog.Type, zone *time.Location, asText cellAppender) 
 	}
 	return func(dst, value []byte) ([]byte, int, error) {
 		day, micros, err := read(value)
-		// The last half second would be shown rounded, to a day that a spreadsheet does not have.
-		serial, roundsUp := day+unixSerial, micros >= microsPerDay-500_000
-		if err != nil || serial < firstSerial || serial > lastSerial || serial == lastSerial && roundsUp {
+		serial, style := day+unixSerial, style
+		if err != nil || serial < firstSerial || serial > lastSerial {
 			return asText(dst, value)
+		}
+		if micros >= microsPerDay-500_000 { // spreadsheets round, and would show the next day
+			style, micros = lateStyle, min(micros, microsPerDay-1000)
 		}
 		dst = strconv.AppendInt(startNumber(dst, style), serial, 10)
 		if micros > 0 {
@@ -169,10 +192,15 @@ func escapeAt(text []byte) (escape string, length int) {
 	}
 }
 
-// looksEscaped asks for no closing underscore, since the next character's escape may supply one.
+// looksEscaped takes fewer than the standard's four digits, as LibreOffice does. The closing
+// underscore may come from the next character's own escape.
 func looksEscaped(text []byte) bool {
-	const hexDigits = "0123456789abcdefABCDEF"
-	return len(text) > 2 && text[0] == '_' && text[1] == 'x' && bytes.IndexByte([]byte(hexDigits), text[2]) >= 0
+	digits, ok := bytes.CutPrefix(text[:min(len(text), len("_x0000\uFFFF"))], []byte("_x"))
+	rest := bytes.TrimLeft(digits, "0123456789abcdefABCDEF")
+	if count := len(digits) - len(rest); !ok || count < 1 || count > 4 || len(rest) == 0 {
+		return false
+	}
+	return strings.HasPrefix(textEscapes[rest[0]], "_") || bytes.HasPrefix(rest, []byte("\xEF\xBF"))
 }
 
 func exceedsCell(text []byte) bool {

@@ -24,12 +24,15 @@ const (
 const (
 	headerStyle = iota + 1
 	numberHeaderStyle
+	rightStyle
 	dateStyle
 	timeStyle
+	lateStyle
 	booleanStyle
 	scaleStyles
 
-	largestScale = 30
+	// LibreOffice shows zeros for any places after these.
+	largestScale = 20
 	// Lower numbers are the built-in formats.
 	firstCustomFormat = 164
 )
@@ -43,7 +46,7 @@ var leadingParts = []workbookPart{
 
 func stylesXML() string {
 	// Without a format of its own, LibreOffice shows some booleans as numbers.
-	codes := []string{`yyyy\-mm\-dd`, `yyyy\-mm\-dd\ hh:mm:ss`, `&quot;TRUE&quot;;&quot;TRUE&quot;;&quot;FALSE&quot;`, "0"}
+	codes := []string{`yyyy\-mm\-dd`, `yyyy\-mm\-dd\ hh:mm:ss`, `yyyy\-mm\-dd\ hh:mm:ss.000`, `&quot;TRUE&quot;;&quot;TRUE&quot;;&quot;FALSE&quot;`, "0"}
 	for scale := 1; scale <= largestScale; scale++ {
 		codes = append(codes, "0."+strings.Repeat("0", scale))
 	}
@@ -55,6 +58,7 @@ func stylesXML() string {
 	addStyle(0, 0, "")
 	addStyle(0, 1, left)
 	addStyle(0, 1, right)
+	addStyle(0, 0, right)
 	for i, code := range codes {
 		fmt.Fprintf(&formats, `<numFmt numFmtId="%d" formatCode="%s"/>`, firstCustomFormat+i, code)
 		if dateStyle+i < scaleStyles {

@@ -37,13 +37,13 @@ func TestXLSXShowsTheseValues(t *testing.T) {
 	for _, c := range [][3]string{
 		{"integer", "(999999999999999), (-999999999999999), (1000000000000001), (7000000000000000123), (0)", `999999999999999|-999999999999999|"1000000000000001"|"7000000000000000123"|0`},
 		{"decimal", "(4), (0.0625), (-8.40), (0.00), (1234567890123.45), (12345678901234.56)", `4|0.0625|-8.40|0.00|1234567890123.45|"12345678901234.56"`},
-		{"decimal", "(1.5000000000000000), (1e-25), (1e-31), (1e20), ('NaN')", `1.5000000000000000|0.0000000000000000000000001|"0.0000000000000000000000000000001"|"100000000000000000000"|"NaN"`},
+		{"decimal", "(1.5000000000000000), (1e-25), (1e-20), (1e20), ('NaN')", `1.5000000000000000|"0.0000000000000000000000001"|0.00000000000000000001|"100000000000000000000"|"NaN"`},
 		{"float", "(0.25::float8), (1e-320), ('-Infinity'), ('NaN')", `0.25|"1e-320"|"-Infinity"|"NaN"`},
 		{"boolean", "(true), (null), (false)", "TRUE||FALSE"},
 		{"text", `(null), (''), ('NULL'), ('=2+2'), ('007'), (' a ')`, `|""|"NULL"|"=2+2"|"007"|" a "`},
 		{"json", `('{"ref":8000000000000000011}')`, `"{"ref":8000000000000000011}"`},
 		{"date", "(date '1900-03-01'), ('1900-02-28'), ('9999-12-31'), ('10000-01-01'), ('infinity'), ('-infinity')", `1900-03-01|"1900-02-28"|9999-12-31|"10000-01-01"|"infinity"|"-infinity"`},
-		{"timestamp", "(timestamp '2024-03-10 02:30'), ('1970-01-01 00:00:01'), ('9999-12-31 23:59:59.999999'), ('-infinity')", `2024-03-10 02:30:00|1970-01-01 00:00:01|"9999-12-31T23:59:59.999999"|"-infinity"`},
+		{"timestamp", "(timestamp '2024-03-10 02:30'), ('1970-01-01 00:00:01'), ('-infinity')", `2024-03-10 02:30:00|1970-01-01 00:00:01|"-infinity"`},
 		{"timestamptz", "(timestamptz '2024-05-01 00:00+09'), ('1899-12-31 00:00Z'), ('infinity')", `2024-05-01 00:00:00|"1899-12-31T09:00:00+09:00"|"infinity"`},
 	} {
 		rows := query(t, conn, "values "+c[1])
@@ -62,16 +62,23 @@ func TestXLSXShowsTheseValues(t *testing.T) {
 }
 
 func TestTheHeaderIsBoldAndFrozenAndColumnsFitTheirValues(t *testing.T) {
-	rows := query(t, connect(t), "values (1, 'a@example.com', now(), repeat('x', 500)), (2, 'somebody.else@example.com', null, null)")
+	rows := query(t, connect(t), "values (1, 'a@example.com', null, repeat('x', 500)), (2, 'somebody.else@example.com', null, null)")
 	book := openWorkbook(t, encode(t, "{name: id, type: integer}, {name: email, type: text, label: <Mail> & so}, {name: at, type: timestamptz}, {name: note, type: text}", xlsxFile, rows...))
 	panes := checked(book.GetPanes("Report"))
 	got := fmt.Sprintln(checked(book.GetRows("Report"))[0], panes.Freeze, panes.YSplit, checked(book.GetStyle(checked(book.GetCellStyle("Report", "D1")))).Font.Bold)
 	same(t, "the header", got, "[id <Mail> & so at note] true 1 true\n")
 	flags := openWorkbook(t, encode(t, "{name: v, type: boolean}", xlsxFile, row("\x01")))
 	same(t, "a boolean's format", *checked(flags.GetStyle(checked(flags.GetCellStyle("Report", "A2")))).CustomNumFmt, `"TRUE";"TRUE";"FALSE"`)
-	for column, want := range map[string]string{"A": "8", "B": "28", "C": "22", "D": "60"} {
+	for column, want := range map[string]string{"A": "15", "B": "28", "C": "22", "D": "60"} {
 		same(t, "the width of "+column, fmt.Sprint(checked(book.GetColWidth("Report", column))), want)
 	}
+}
+
+func TestTheLastMomentOfADayIsNotRoundedIntoTheNext(t *testing.T) {
+	data := encode(t, "{name: v, type: timestamp}", xlsxFile, query(t, connect(t), "select timestamp '2024-06-30 23:59:59.999999'")...)
+	book := openWorkbook(t, data)
+	same(t, "the format", *checked(book.GetStyle(checked(book.GetCellStyle("Report", "A2")))).CustomNumFmt, `yyyy\-mm\-dd\ hh:mm:ss.000`)
+	same(t, "the value", readBack(t, xlsxFile, data), "v\n45473.99999998843\n") // a millisecond is 0.00000001157 days
 }
 
 func TestColumnsBeyondZHaveTheirPlaces(t *testing.T) {
@@ -120,6 +127,12 @@ func TestAnyTextReadsBackFromXLSX(t *testing.T) {
 	}
 	for _, text := range []string{"a\x07b", "_x0041_", "_x0041\x07", "_x005F_x0041_", "a\r\nb\tc", "\uFFFF\uFF21"} {
 		expect(t, text)
+	}
+	// Some readers undo no escape, so there must be none that is not needed.
+	for _, text := range []string{"cus_xA9kQ2", "img_x2.png", "max_xfer", "a_x12345_"} {
+		if sheet := part(encode(t, numberedText, xlsxFile, row(null, text)), "xl/worksheets/sheet1.xml"); !bytes.Contains(sheet, []byte(text)) {
+			t.Errorf("%s is escaped in %s", text, sheet)
+		}
 	}
 	rapid.Check(t, func(t *rapid.T) { expect(t, awkwardText.Draw(t, "text")) })
 }

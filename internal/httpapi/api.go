@@ -18,6 +18,7 @@ import (
 
 	"github.com/spillway-reports/spillway/internal/bulkhead"
 	"github.com/spillway-reports/spillway/internal/catalog"
+	"github.com/spillway-reports/spillway/internal/console"
 	"github.com/spillway-reports/spillway/internal/ratelimit"
 	"github.com/spillway-reports/spillway/internal/reports"
 	"github.com/spillway-reports/spillway/internal/schedules"
@@ -42,6 +43,8 @@ type API struct {
 	// Serving ends when the server starts to drain, which answers the long polls.
 	Serving context.Context
 
+	// Pages need no key.
+	Pages                    console.Pages
 	Proxies                  Proxies
 	Origins                  Origins
 	UnauthenticatedPerMinute int
@@ -50,6 +53,7 @@ type API struct {
 	requests, holds, polls *bulkhead.Pool
 	// parsers is for large bodies, whose parsing takes some fifty times their size in memory.
 	parsers               *bulkhead.Pool
+	previews              *bulkhead.Pool
 	overRate              *otter.Cache[line, *overRate]
 	lastTurns             *otter.Cache[line, time.Time]
 	lastLogged            *otter.Cache[logged, time.Time]
@@ -63,11 +67,12 @@ var answers = promauto.NewCounterVec(prometheus.CounterOpts{
 	Name: "spillway_http_requests_total", Help: "Calls that got past authentication, rate limits and shedding, by status code.",
 }, []string{"code"})
 
-// Handler serves /api/ and /openapi.json. It must be called only once.
+// Handler serves /api/, /openapi.json and the Pages. It must be called only once.
 func (a *API) Handler() http.Handler {
 	a.requests = &bulkhead.Pool{Size: 256, SizePerClient: 32, Line: 768, LinePerClient: 256, LongestWait: time.Second}
 	a.holds, a.polls = &bulkhead.Pool{Size: 1024, SizePerClient: 32}, &bulkhead.Pool{Size: 1024, SizePerClient: 32}
 	a.parsers = &bulkhead.Pool{Size: 2, SizePerClient: 1, Line: 256, LinePerClient: 32, LongestWait: 2 * time.Second}
+	a.previews = &bulkhead.Pool{Size: 8, SizePerClient: 1, Line: 64, LinePerClient: 4, LongestWait: 2 * time.Second}
 	a.overRate = otter.Must(&otter.Options[line, *overRate]{MaximumSize: maxRemembered})
 	a.lastTurns = otter.Must(&otter.Options[line, time.Time]{MaximumSize: maxRemembered})
 	a.lastLogged = otter.Must(&otter.Options[logged, time.Time]{MaximumSize: maxRemembered})
@@ -77,10 +82,17 @@ func (a *API) Handler() http.Handler {
 	described := humago.New(mux, description())
 	a.routeSubmit(described)
 	a.routeReports(described)
+	a.routePreview(described)
 	a.routeReportTypes(described)
 	a.routeUsage(described)
 	a.routeSchedules(described)
 	a.routeWebhooks(described)
+	for path, page := range a.Pages {
+		if path == "/" {
+			path = "/{$}"
+		}
+		mux.Handle("GET "+path, page)
+	}
 	mux.Handle("/", a.unrouted(mux))
 	return a.Origins.allow(a.guard(promhttp.InstrumentHandlerCounter(answers, mux)))
 }
@@ -129,6 +141,8 @@ func (a *API) view(c *call) validate.View {
 // route registers a handler that knows its caller, and whose errors become problem documents.
 func route[In, Out any](a *API, api huma.API, op huma.Operation, handle func(context.Context, *call, *In) (*Out, error)) {
 	op.Errors = append(op.Errors, http.StatusUnauthorized, http.StatusForbidden, http.StatusTooManyRequests, http.StatusServiceUnavailable)
+	op.Errors = append(op.Errors, http.StatusTemporaryRedirect) // on a plan whose over_limit is redirect
+	op.Tags = []string{strings.Split(op.Path, "/")[2]}
 	huma.Register(api, op, func(ctx context.Context, in *In) (*Out, error) {
 		c := callOf(ctx)
 		out, err := handle(ctx, c, in)

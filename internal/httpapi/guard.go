@@ -19,6 +19,9 @@ import (
 // unreadBodyGrace is how long net/http may wait for a body that nobody reads, to keep its connection.
 const unreadBodyGrace = 250 * time.Millisecond
 
+// filesPerVisit is about how many calls it takes to load the console for the first time.
+const filesPerVisit = 20
+
 var (
 	errSuspended = errors.New("the tenant is suspended")
 
@@ -131,6 +134,9 @@ func (c *call) classify() {
 
 func (a *API) countStranger(c *call) error {
 	c.counted = ratelimit.Call{Class: ratelimit.Unauthenticated, Owner: a.Proxies.client(c.r), PerMinute: a.UnauthenticatedPerMinute}
+	if a.Pages[c.r.URL.Path] != nil {
+		c.counted.Class, c.counted.PerMinute = ratelimit.Pages, filesPerVisit*a.UnauthenticatedPerMinute
+	}
 	return a.count(c)
 }
 

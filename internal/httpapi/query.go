@@ -10,7 +10,7 @@ import (
 	"github.com/spillway-reports/spillway/wire"
 )
 
-// query refuses what huma would pass over, so that a mistyped dry run never makes a real report.
+// query refuses what huma would pass over, so that a mistyped dry run never makes the real thing.
 func (c *call) query(allowed ...string) (url.Values, error) {
 	query, err := url.ParseQuery(c.r.URL.RawQuery)
 	if err != nil {

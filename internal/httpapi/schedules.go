@@ -37,7 +37,7 @@ func (a *API) routeSchedules(api huma.API) {
 }
 
 func (a *API) createSchedule(ctx context.Context, c *call, _ *struct{}) (*created[wire.Schedule], error) {
-	if _, err := c.query(); err != nil { // a dry run that made a schedule would be a nasty surprise
+	if _, err := c.query(); err != nil {
 		return nil, err
 	}
 	request, err := withBody(ctx, a, c, a.view(c).Schedule)

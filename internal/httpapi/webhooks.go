@@ -17,7 +17,10 @@ func (a *API) routeWebhooks(api huma.API) {
 		OperationID: "create-webhook", Summary: "Add an endpoint, and get its secret this once", Method: http.MethodPost, Path: webhooksPath,
 		DefaultStatus: http.StatusCreated, Errors: bodyErrors,
 	}, func(ctx context.Context, c *call, _ *struct{}) (*created[wire.Webhook], error) {
-		webhook, err := withBody(ctx, a, c, func(body []byte) (wire.Webhook, error) { return a.Webhooks.Create(ctx, c.Owner, body) })
+		if _, err := c.query(); err != nil {
+			return nil, err
+		}
+		webhook, err := withBody(ctx, a, c, func(body []byte) (wire.Webhook, error) { return a.Webhooks.Create(ctx, c.Caller, body) })
 		return &created[wire.Webhook]{webhooksPath + "/" + webhook.ID, webhook}, err
 	})
 	describeBody[wire.WebhookRequest](api, webhooksPath)

@@ -24,6 +24,7 @@ const (
 	// Cancels are never locked out, so that a tenant can always stop its work.
 	Cancels         Class = "cancels"
 	Unauthenticated Class = "unauthenticated"
+	Pages           Class = "pages"
 )
 
 // Call is one caller's calls of one class, with the rates that apply to them.

@@ -20,7 +20,6 @@ import (
 	"github.com/spillway-reports/spillway/internal/spec"
 	"github.com/spillway-reports/spillway/internal/tenants"
 	"github.com/spillway-reports/spillway/internal/testenv"
-	"github.com/spillway-reports/spillway/internal/validate"
 	"github.com/spillway-reports/spillway/wire"
 )
 
@@ -47,7 +46,7 @@ func newFixture(t *testing.T, plan string) *fixture {
 
 	file := testenv.Config(t, "plans: {default: {"+plan+"}}\ndatasets: {d: {table: t, tenant_column: a, time_column: none, columns: [{name: id, type: integer}]}}")
 	f := &fixture{Service: reports.New(db, queue.New(client, bulkhead.NewBreaker("redis")), file.Plans), t: t, admin: testenv.Connect(t, url), registry: tenants.NewRegistry(db)}
-	f.spec, err = validate.Request([]byte(`{"type":"d"}`), file.Catalog)
+	f.spec, err = testenv.Request([]byte(`{"type":"d"}`), file.Catalog)
 	testenv.Check(t, errors.Join(err, f.registry.Create(t.Context(), "a", "default"), f.registry.Create(t.Context(), "b", "default")))
 	return f
 }

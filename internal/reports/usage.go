@@ -38,6 +38,7 @@ func (s *Service) Usage(ctx context.Context, tenantID string) (wire.Usage, error
 	}
 	return wire.Usage{
 		Plan:                u.Plan,
+		Concurrency:         u.plan.Concurrency,
 		ReportsPerDay:       daily("reports", float64(u.plan.ReportsPerDay), float64(u.Reports)),
 		BytesPerDay:         daily("bytes", float64(u.plan.BytesPerDay), float64(u.Bytes)),
 		ComputePerDay:       daily("seconds", u.plan.ComputePerDay.Seconds(), u.Compute.Seconds()),

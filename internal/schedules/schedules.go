@@ -43,7 +43,7 @@ func (s *Service) Create(ctx context.Context, owner tenants.Owner, request wire.
 		if err != nil {
 			return err
 		}
-		if err := checkRoom(append(existing, sqlgen.Schedule{CreatedBy: owner.UserID, Definition: request}), owner.UserID, s.Plans.Named(tenant.Plan)); err != nil {
+		if err := checkRoom(existing, request, owner.UserID, s.Plans.Named(tenant.Plan)); err != nil {
 			return err
 		}
 		first := timetable.First(time.Now())
@@ -58,13 +58,17 @@ func (s *Service) Create(ctx context.Context, owner tenants.Owner, request wire.
 	return present(row)
 }
 
-func checkRoom(all []sqlgen.Schedule, userID string, plan tenants.Plan) error {
-	if len(all) > maxSchedules {
-		return validate.Refuse("body", fmt.Sprintf("would be one too many, since a tenant may have %d schedules; delete one first", maxSchedules))
+func checkRoom(existing []sqlgen.Schedule, request wire.ScheduleRequest, userID string, plan tenants.Plan) error {
+	var makers []string
+	for _, other := range existing {
+		makers = append(makers, other.CreatedBy)
+	}
+	if err := plan.CheckCount("schedules", maxSchedules, userID, makers); err != nil {
+		return validate.Refuse("body", err.Error())
 	}
 	var tenants, users [366]int
 	today := time.Now().UTC().Truncate(24 * time.Hour)
-	for _, schedule := range all {
+	for _, schedule := range append(existing, sqlgen.Schedule{CreatedBy: userID, Definition: request}) {
 		cron, err := spec.ParseCron(schedule.Definition.Cron)
 		if err != nil {
 			return err

@@ -134,7 +134,7 @@ func TestAnOccurrenceOverAQuotaShowsWhyAndRunsLater(t *testing.T) {
 	testenv.Exec(t, f.admin, "delete from spillway.usage")
 	f.skipWait()
 	f.fire(1, true)
-	f.expect(id, "2 1", wire.CodeQuotaExceeded)
+	f.expect(id, "2 1", "")
 }
 
 func TestAnOccurrenceWaitsForItsSourceAndItsTenantAndIsSkippedIfNoLongerAllowed(t *testing.T) {
@@ -168,8 +168,11 @@ func TestSchedulesThatCouldNeverFitAreRefused(t *testing.T) {
 	expect("ann", "0 * * * *", "48 reports on their busiest day, and the plan allows 30")
 	expect("bob", "0 * * * *", "<nil>")
 	expect("cat", "0 * * * *", "72 reports on their busiest day, and the plan allows 60")
-	for range 17 {
-		expect("cat", "0 6 * * 5", "<nil>")
+	for i := range 17 {
+		expect([]string{"cat", "ann"}[i/10], "0 6 * * 5", "<nil>")
+		if i == 9 {
+			expect("cat", "0 6 * * 5", "each user may have 10")
+		}
 	}
 	expect("dan", "0 6 * * 5", "may have 20 schedules")
 }

@@ -1,4 +1,4 @@
-// Package shell writes text into the command lines that are printed for people to paste.
+// Package shell is what the commands have in common: their arguments, exit codes and tables, and quoting for a shell.
 package shell
 
 import (

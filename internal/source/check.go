@@ -16,7 +16,7 @@ import (
 func (s *Source) Check(ctx context.Context, dataset *catalog.Dataset) error {
 	// A policy may cast the tenant's id to text, an integer or a uuid, and this is all three.
 	const anyTenant = "00000000000000000000000000000000"
-	job := Job{ReportID: "check", Tenant: anyTenant, Timeout: 30 * time.Second, Spec: &spec.Spec{Dataset: dataset, Columns: dataset.Columns}}
+	job := Job{ReportID: "check", Tenant: anyTenant, Timeout: 30 * time.Second, Spec: &spec.Spec{Dataset: dataset, Columns: dataset.Columns, Key: dataset.Key}}
 	ctx, cancel := context.WithTimeout(ctx, job.Timeout)
 	defer cancel()
 	tx, err := s.begin(ctx, job)
@@ -28,7 +28,7 @@ func (s *Source) Check(ctx context.Context, dataset *catalog.Dataset) error {
 		return err
 	}
 	sql, parameters := tx.selectRows(job.Spec, job.Tenant)
-	_, err = tx.explain(ctx, sql, parameters)
+	_, err = tx.explain(ctx, sql, parameters, job.Spec)
 	if server, ok := errors.AsType[*pgconn.PgError](err); ok && server.Routine == "enum_in" && tx.tenantType.OID >= firstUserOID {
 		return fmt.Errorf("tenant_column %s must be text, an integer or a uuid; cast an enum to text in a query: %w", dataset.TenantColumn, err)
 	}

@@ -9,7 +9,6 @@ import (
 	"github.com/spillway-reports/spillway/internal/pgvalue"
 	"github.com/spillway-reports/spillway/internal/source"
 	"github.com/spillway-reports/spillway/internal/testenv"
-	"github.com/spillway-reports/spillway/internal/validate"
 )
 
 // audit takes rows of an id, a balance, and the process that read the row.
@@ -37,7 +36,7 @@ func (a *audit) WriteRow(values [][]byte) error {
 }
 
 func (f *fixture) audit(helpers int) (a audit) {
-	s, err := validate.Request([]byte(`{"type":"d"}`), f.catalog)
+	s, err := testenv.Request([]byte(`{"type":"d"}`), f.catalog)
 	testenv.Check(f.t, err)
 	testenv.Check(f.t, f.source.Read(f.t.Context(), source.Job{Tenant: "a", Spec: s, Timeout: testenv.Patience, MaxRows: 1e6, Helpers: helpers}, &a))
 	return a

@@ -68,6 +68,8 @@ func (q *query) order(s *spec.Spec, groups []string) (order []string) {
 		key := q.columns[o.Column].sql
 		if s.Summary != nil {
 			key = strconv.Itoa(1 + slices.Index(s.Columns, o.Column))
+		} else if o.Column.SQL != "" && !o.Column.Type.IsTime() { // a bare constant would be taken for a position
+			key += "::" + operandType[o.Column.Type]
 		}
 		switch {
 		case o.Descending && o.Column == s.TimeColumn: // it has no NULLs within the range, and so its index can serve
@@ -83,7 +85,7 @@ func (q *query) order(s *spec.Spec, groups []string) (order []string) {
 	if s.TimeColumn != nil {
 		order = append(order, q.columns[s.TimeColumn].sql)
 	}
-	for _, name := range q.Key {
+	for _, name := range s.Key {
 		if column := q.Column(name); column != nil {
 			order = append(order, q.expression(column))
 		} else {

@@ -64,7 +64,7 @@ func (s *Source) Read(ctx context.Context, job Job, sink Sink) error {
 	defer tx.end(ctx)
 
 	sql, parameters := tx.selectRows(job.Spec, job.Tenant)
-	outlook, err := tx.explain(ctx, sql, parameters)
+	outlook, err := tx.explain(ctx, sql, parameters, job.Spec)
 	if err != nil {
 		return err
 	}
@@ -107,7 +107,7 @@ const snapshotTimeSQL = `case when pg_is_in_recovery()
 	then coalesce(pg_last_xact_replay_timestamp(), (pg_control_checkpoint()).checkpoint_time)
 	else clock_timestamp() end`
 
-func (tx *transaction) explain(ctx context.Context, sql string, parameters [][]byte) (Outlook, error) {
+func (tx *transaction) explain(ctx context.Context, sql string, parameters [][]byte, s *spec.Spec) (Outlook, error) {
 	var batch pgconn.Batch
 	batch.ExecParams("explain (format json) "+sql, parameters, nil, nil, nil)
 	add(&batch, "select (1e6 * extract(epoch from "+snapshotTimeSQL+"))::int8")
@@ -115,17 +115,26 @@ func (tx *transaction) explain(ctx context.Context, sql string, parameters [][]b
 	if err != nil {
 		return Outlook{}, err
 	}
-	var plans [1]struct {
-		Plan struct {
-			Rows float64 `json:"Plan Rows"`
-			Cost float64 `json:"Total Cost"`
-		}
-	}
+	var plans [1]struct{ Plan plan }
 	micros, err := strconv.ParseInt(results[1], 10, 64)
 	if err := errors.Join(err, json.Unmarshal([]byte(results[0]), &plans)); err != nil {
 		return Outlook{}, err
 	}
-	return Outlook{SnapshotAt: time.UnixMicro(micros), EstimatedRows: int64(min(plans[0].Plan.Rows, math.MaxInt64>>1)), Cost: plans[0].Plan.Cost}, nil
+	top := plans[0].Plan
+	outlook := Outlook{SnapshotAt: time.UnixMicro(micros), EstimatedRows: int64(min(top.Rows, math.MaxInt64>>1)), Cost: top.Cost}
+	// The planner hopes that a limit is soon reached. With filters that match nothing, it never is.
+	if s.Request.Limit > 0 && len(s.Filters) > 0 {
+		for _, input := range top.Inputs {
+			outlook.Cost = max(outlook.Cost, input.Cost)
+		}
+	}
+	return outlook, nil
+}
+
+type plan struct {
+	Rows   float64 `json:"Plan Rows"`
+	Cost   float64 `json:"Total Cost"`
+	Inputs []plan  `json:"Plans"`
 }
 
 func (tx *transaction) stream(ctx context.Context, sql string, parameters [][]byte, onRow func([][]byte) error) error {

@@ -12,7 +12,6 @@ import (
 	"github.com/spillway-reports/spillway/internal/format"
 	"github.com/spillway-reports/spillway/internal/source"
 	"github.com/spillway-reports/spillway/internal/testenv"
-	"github.com/spillway-reports/spillway/internal/validate"
 	"github.com/spillway-reports/spillway/wire"
 )
 
@@ -51,7 +50,7 @@ func (sink) Begin(source.Outlook) error { return nil }
 
 // read gives the file's lines after its header, joined by " | ".
 func (f *fixture) read(tenant, fields string) (string, error) {
-	s, err := validate.Request([]byte(strings.Replace(`{"type":"d",`+fields+"}", ",}", "}", 1)), f.catalog)
+	s, err := testenv.Request([]byte(strings.Replace(`{"type":"d",`+fields+"}", ",}", "}", 1)), f.catalog)
 	if err != nil {
 		return "", err
 	}
@@ -325,7 +324,7 @@ func TestAPatternThatWouldBacktrackForEverSimplyRuns(t *testing.T) {
 func TestTheCostBudgetPassesAnHonestReportAndStopsARunawayJoin(t *testing.T) {
 	f := newFixture(t, "create table t as select 'a' as tenant, n as id from generate_series(1, 900) n; analyze t")
 	f.declare(`query: "select 'a' as tenant, id from generate_series(1, 50000000) id", time_column: none, key: id, columns: [{name: id, type: integer}]`)
-	s, err := validate.Request([]byte(`{"type":"d"}`), f.catalog)
+	s, err := testenv.Request([]byte(`{"type":"d"}`), f.catalog)
 	testenv.Check(t, err)
 	if err := f.source.Read(t.Context(), source.Job{Tenant: "a", Spec: s, Timeout: testenv.Patience}, declining{}); !errors.Is(err, errDeclined) {
 		t.Errorf("sorting 50 million rows gave %v", err)

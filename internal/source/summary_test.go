@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/spillway-reports/spillway/internal/testenv"
+	"github.com/spillway-reports/spillway/wire"
 )
 
 const sales = `table: t, time_column: at, other_time_columns: [stored, wall, day], key: id, columns: [{name: id, type: integer}, {name: at, type: timestamptz},
@@ -80,4 +81,17 @@ func TestAnAverageOfAnyDecimalHasFourMorePlaces(t *testing.T) {
 	f := newFixture(t, "create table t (tenant text, g int, v numeric); insert into t values ('a', 1, 1e30), ('a', 1, 0.5), ('a', 1, 0), ('a', 2, 'NaN'), ('a', 3, 'Infinity')")
 	f.declare("table: t, time_column: none, columns: [{name: g, type: integer}, {name: v, type: decimal}]")
 	f.expect("a", `"group_by":[{"field":"g"}],"aggregates":[{"fn":"avg","field":"v"}]`, "1,"+strings.Repeat("3", 30)+".50000 | 2,NaN | 3,Infinity")
+}
+
+func TestALimitDoesNotGetRoundTheCostBudget(t *testing.T) {
+	f := newFixture(t, "create table t as select 'a' as tenant, n as id, 'x' || n as v from generate_series(1, 50000) n; analyze t")
+	f.declare("table: t, time_column: none, max_cost: 300, columns: [{name: id, type: integer}, {name: v, type: text}]")
+	f.expect("a", `"limit":1`, "1,x1")
+	f.expectFailure(filter("id", "neq", "7")+`,"limit":1`, wire.CodeTooExpensive)
+}
+
+func TestOrderingByAConstantChangesNothing(t *testing.T) {
+	f := newFixture(t, "create table t as select 'a' as tenant, generate_series(1, 3) as id")
+	f.declare(`table: t, time_column: none, key: id, columns: [{name: id, type: integer}, {name: one, type: integer, sql: "1"}, {name: a, type: text, sql: "'a'"}]`)
+	f.expect("a", `"columns":["id"],"order_by":[{"field":"one","desc":true},{"field":"a"}],"limit":3`, "1 | 2 | 3")
 }

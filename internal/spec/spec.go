@@ -30,7 +30,9 @@ type Spec struct {
 	// Columns are the file's. Those of a summary are not the dataset's, and Summary says how each is made.
 	Columns []*catalog.Column
 	Summary []Derived
-	Order   []Order
+	// Key is the dataset's, unless some of it is hidden from the caller.
+	Key   []string
+	Order []Order
 	// A row is selected if it meets at least one condition of each filter, and every pattern.
 	Filters  [][]Condition
 	Patterns []Pattern

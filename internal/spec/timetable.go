@@ -1,14 +1,6 @@
 package spec
 
-import (
-	"errors"
-	"math/bits"
-	"regexp"
-	"strings"
-	"time"
-
-	"github.com/robfig/cron/v3"
-)
+import "time"
 
 // Period is the span of the calendar before an occurrence that its report covers.
 type Period string
@@ -47,50 +39,6 @@ func (p Period) before(wall time.Time) (start, end time.Time) {
 	default:
 		return start, end
 	}
-}
-
-// Cron is a valid expression. It works on clock readings held as UTC, so no change of the clocks
-// makes it skip an occurrence or repeat one.
-type Cron struct{ fields *cron.SpecSchedule }
-
-// Most crons take 7 for Sunday, and the parser does not.
-var sundayAsSeven = regexp.MustCompile(`(^|,)(?:([0-6])-)?7(,|$)`)
-
-// ParseCron gives errors that complete a sentence about the expression.
-func ParseCron(text string) (Cron, error) {
-	fields := strings.Fields(text)
-	if len(fields) != 5 || strings.ContainsAny(text, "=@") {
-		return Cron{}, errors.New("must have five fields: minute, hour, day of the month, month and day of the week, as in 0 6 * * 1")
-	}
-	fields[4] = strings.ReplaceAll(sundayAsSeven.ReplaceAllString(fields[4], "${1}0,${2}-6${3}"), ",-6", "")
-	parsed, err := cron.ParseStandard(strings.Join(fields, " "))
-	if err != nil {
-		return Cron{}, errors.New("cannot be read: " + err.Error())
-	}
-	var c Cron
-	switch c.fields, _ = parsed.(*cron.SpecSchedule); {
-	case bits.OnesCount64(c.fields.Minute) != 1:
-		return Cron{}, errors.New("would run more than once an hour; give one minute, as in 0 * * * *")
-	case c.hoursADay() == 0 || c.after(time.Time{}).IsZero():
-		return Cron{}, errors.New("never occurs; check the day and the month")
-	}
-	return c, nil
-}
-
-func (c Cron) after(wall time.Time) time.Time { return c.fields.Next(wall) }
-
-func (c Cron) hoursADay() int { return bits.OnesCount64(c.fields.Hour & (1<<24 - 1)) }
-
-// DailyCounts gives the number of occurrences on each of some days, the first of which starts at midnight.
-func (c Cron) DailyCounts(midnight time.Time, days int) []int {
-	const day = 24 * time.Hour
-	counts := make([]int, days)
-	for i := 0; i < days; i++ {
-		if i = int(c.after(midnight.AddDate(0, 0, i).Add(-time.Second)).Sub(midnight) / day); i < days {
-			counts[i] = c.hoursADay()
-		}
-	}
-	return counts
 }
 
 // Timetable is when a schedule runs, and what each run covers.

@@ -34,6 +34,8 @@ func TestEachOccurrenceComesOnceAcrossAChangeOfTheClocks(t *testing.T) {
 		{"0 0 * * *", "America/Santiago", "2024-09-07T12:00Z", "09-08T04:00 09-09T03:00"},
 		{"0 6 * * 7", "UTC", "2026-01-01T00:00Z", "01-04T06:00 01-11T06:00"},
 		{"0 6 * * 6-7", "UTC", "2026-01-01T00:00Z", "01-03T06:00 01-04T06:00 01-10T06:00"},
+		{"0 6 * * SAT-SUN", "UTC", "2026-01-01T00:00Z", "01-03T06:00 01-04T06:00 01-10T06:00"},
+		{"0 6 * * Thursday,3-7/2", "UTC", "2026-01-01T00:00Z", "01-01T06:00 01-02T06:00 01-04T06:00 01-07T06:00"},
 		{" 0  6 * * Mon ", "Asia/Tokyo", "2026-01-01T00:00Z", "01-04T21:00"},
 	} {
 		table := timetable(t, c[0], c[1], spec.PreviousDay)

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"mime"
 	"net/http"
 	"net/url"
@@ -99,6 +100,25 @@ func (s *Store) Link(ctx context.Context, key, filename string, ttl time.Duratio
 		return "", time.Time{}, unavailable("sign a link", err)
 	}
 	return signed.String(), now.Add(ttl), nil
+}
+
+// ReadStart gives the first bytes of an object that has at least that many.
+func (s *Store) ReadStart(ctx context.Context, key string, bytes int64) ([]byte, error) {
+	if bytes == 0 {
+		return nil, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	var options minio.GetObjectOptions
+	_ = options.SetRange(0, bytes-1) // it fails only for a range that is backwards
+	body, _, _, err := s.core.GetObject(ctx, s.bucket, key, options)
+	if err != nil {
+		return nil, unavailable("read", err)
+	}
+	defer body.Close()
+	start := make([]byte, bytes)
+	_, err = io.ReadFull(body, start)
+	return start, unavailable("read", err)
 }
 
 // Remove deletes the object at key, and any unfinished upload to it. It is no error if there is neither.

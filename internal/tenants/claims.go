@@ -72,7 +72,10 @@ func (t *Tokens) readClaims(payload []byte) (*grant, error) {
 	return g, err
 }
 
-var wholeNumber = regexp.MustCompile(`^-?\d+$`)
+var (
+	wholeNumber = regexp.MustCompile(`^-?\d+$`)
+	anyDate     = regexp.MustCompile(`"\s*\d{4}-\d\d-\d\d`)
+)
 
 // idOf takes a number too, since ids often are. It gives "" for what cannot be an id.
 func idOf(claim jsontext.Value) (id string) {
@@ -101,8 +104,10 @@ func (c *claims) restrictions() (r catalog.Restrictions, err error) {
 	}
 	var filters jsontext.Value
 	if filters, err = json.Marshal(c.Filters); err == nil {
-		err = filters.Format(jsontext.ReorderRawObjects(true))
+		err = filters.Format(jsontext.ReorderRawObjects(true), jsontext.PreserveRawStrings(false))
 	}
-	r.Filters, r.Timezone = []byte(filters), c.Timezone
+	if r.Filters = []byte(filters); anyDate.Match(filters) { // only then does the zone change which rows the token has
+		r.Timezone = c.Timezone
+	}
 	return r, err
 }

@@ -18,12 +18,14 @@ import (
 )
 
 const (
-	keysFreshFor = 30 * time.Second
+	// Keys are fetched again in the background after the first of these, and before they are used after the second.
+	keysFreshFor, keysTrustedFor = 30 * time.Second, 50 * time.Second
 	// Keys outlast an outage of their server by this long.
 	keysUsableFor = time.Hour
 	// However many tokens name an unknown key, they share one fetch in each such span.
 	fetchGap     = time.Second
 	fetchTimeout = 3 * time.Second
+	mostWaiting  = 256
 	maxSetBytes  = 1 << 20
 )
 
@@ -39,6 +41,7 @@ type keySet struct {
 	url      string
 	current  atomic.Pointer[fetchedKeys]
 	fetching singleflight.Group
+	waiting  atomic.Int32
 }
 
 type fetchedKeys struct {
@@ -57,33 +60,45 @@ func newKeySet(address string) (*keySet, error) {
 	return s, nil
 }
 
-func (s *keySet) keysFor(ctx context.Context, header jose.Header) ([]any, error) {
+// verify tries the known keys and, unless they are recent and one of them fits, those that are published now.
+func (s *keySet) verify(ctx context.Context, signed *jose.JSONWebSignature) ([]byte, error) {
 	known := s.current.Load()
-	found, mayFetch := known.matching(header), time.Since(known.triedAt) >= fetchGap
-	switch {
-	case len(found) > 0 && mayFetch && time.Since(known.fetchedAt) > keysFreshFor:
-		s.refresh()
-	case len(found) == 0 && (mayFetch || known.err == nil):
+	payload, err := known.verify(signed)
+	sinceTried := time.Since(known.triedAt)
+	if err == nil && sinceTried < keysTrustedFor || known.err != nil && sinceTried < fetchGap {
+		if sinceTried > keysFreshFor {
+			s.refresh()
+		}
+		return payload, err
+	}
+	refreshed := s.refresh()
+	defer s.waiting.Add(-1)
+	if s.waiting.Add(1) <= mostWaiting { // forged tokens must not be able to hold every connection
 		select {
-		case <-s.refresh():
+		case <-refreshed:
+			return s.current.Load().verify(signed)
 		case <-ctx.Done():
 		}
-		known = s.current.Load()
-		found = known.matching(header)
 	}
-	if len(found) == 0 && known.err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrNoSigningKeys, known.err)
+	if err == nil || known.triedAt.IsZero() {
+		return nil, ErrNoSigningKeys
 	}
-	return found, nil
+	return nil, err
 }
 
-func (f *fetchedKeys) matching(header jose.Header) (found []any) {
+func (f *fetchedKeys) verify(signed *jose.JSONWebSignature) ([]byte, error) {
+	header := signed.Signatures[0].Header
 	for _, key := range f.keys {
 		if slices.Contains([]string{"", key.KeyID}, header.KeyID) && slices.Contains([]string{"", header.Algorithm}, key.Algorithm) && time.Since(f.fetchedAt) < keysUsableFor {
-			found = append(found, key.Key)
+			if payload, err := signed.Verify(key.Key); err == nil {
+				return payload, nil
+			}
 		}
 	}
-	return found
+	if f.err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrNoSigningKeys, f.err)
+	}
+	return nil, errSignature
 }
 
 // refresh waits out the gap and does not skip the fetch, so that a key works from the moment that it is published.

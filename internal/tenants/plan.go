@@ -1,6 +1,10 @@
 package tenants
 
-import "time"
+import (
+	"fmt"
+	"slices"
+	"time"
+)
 
 // DefaultPlanName is the plan of a tenant that was given none. Other plans inherit from it.
 const DefaultPlanName = "default"
@@ -32,6 +36,19 @@ type Plan struct {
 
 // Share is the part of a rate that one key or token subject may use, and at least 1.
 func (p Plan) Share(rate int) int { return max(1, int(p.UserShare*float64(rate)+1e-9)) }
+
+// CheckCount says why a user cannot make one more of what a tenant may have most of, given who made the others.
+func (p Plan) CheckCount(what string, most int, userID string, makers []string) error {
+	own := len(slices.DeleteFunc(slices.Clone(makers), func(maker string) bool { return maker != userID }))
+	switch {
+	case len(makers) >= most:
+		return fmt.Errorf("would be one too many, since a tenant may have %d %s; you made %d of them, and its keys can see and delete them all", most, what, own)
+	case own >= p.Share(most):
+		return fmt.Errorf("would be one too many, since each user may have %d %s (user_share); delete one first", p.Share(most), what)
+	default:
+		return nil
+	}
+}
 
 // LongestHold is how long a call may be kept waiting by a throttle and by OverLimit, together.
 const LongestHold = 30 * time.Second

@@ -51,7 +51,7 @@ func (g *grant) enrol(ctx context.Context, q *sqlgen.Queries) (*sqlgen.Tenant, e
 		return nil, nil
 	}
 	issuedAt := cmp.Or(g.issuedAt, time.Now().Truncate(time.Second))
-	if err != nil || g.plan == "" || issuedAt.Before(tenant.PlanSetAt) || g.plan == tenant.Plan && tenant.PlanSetAt.Unix() > 0 {
+	if err != nil || g.plan == "" || issuedAt.Before(tenant.PlanSetAt) || g.plan == tenant.Plan && !g.issuedAt.After(tenant.PlanSetAt) {
 		return &tenant, err
 	}
 	tenant.Plan = g.plan

@@ -29,6 +29,8 @@ func (e TokenError) Error() string { return string(e) }
 // Is makes it an ErrBadKey.
 func (TokenError) Is(target error) bool { return target == ErrBadKey }
 
+const errSignature = TokenError("The token's signature is not by a key that this server knows.")
+
 // TokenSettings has a Secret or a JWKSURL.
 type TokenSettings struct {
 	Secret, JWKSURL, Audience string
@@ -41,10 +43,10 @@ type Tokens struct {
 	settings TokenSettings
 	plans    Plans
 	// The algorithms follow from the settings, and never from a token.
-	algorithms []jose.SignatureAlgorithm
-	keys       func(context.Context, jose.Header) ([]any, error)
-	verified   *otter.Cache[secretHash, *grant]
-	terms      *termsCache
+	algorithms     []jose.SignatureAlgorithm
+	checkSignature func(context.Context, *jose.JSONWebSignature) (payload []byte, _ error)
+	verified       *otter.Cache[secretHash, *grant]
+	terms          *termsCache
 }
 
 // NewTokens gives nil if the settings name no way to verify a token. It does not take ownership of db.
@@ -60,12 +62,17 @@ func NewTokens(settings TokenSettings, db *controldb.DB, plans Plans) (*Tokens, 
 		if err != nil {
 			return nil, err
 		}
-		t.algorithms, t.keys = publicKeyAlgorithms, set.keysFor
+		t.algorithms, t.checkSignature = publicKeyAlgorithms, set.verify
 	case len(settings.Secret) < leastSecretBytes:
 		return nil, fmt.Errorf("the secret has %d bytes, and needs at least %d; `openssl rand -hex 32` makes one", len(settings.Secret), leastSecretBytes)
 	default:
 		t.algorithms = []jose.SignatureAlgorithm{jose.HS256}
-		t.keys = func(context.Context, jose.Header) ([]any, error) { return []any{[]byte(settings.Secret)}, nil }
+		t.checkSignature = func(_ context.Context, signed *jose.JSONWebSignature) ([]byte, error) {
+			if payload, err := signed.Verify([]byte(settings.Secret)); err == nil {
+				return payload, nil
+			}
+			return nil, errSignature
+		}
 	}
 	t.terms = newTermsCache(db)
 	t.verified = otter.Must(&otter.Options[secretHash, *grant]{MaximumSize: maxRemembered, ExpiryCalculator: otter.ExpiryWriting[secretHash, *grant](verifiedFor)})
@@ -101,16 +108,11 @@ func (t *Tokens) verify(ctx context.Context, token string) (*grant, error) {
 	if err != nil {
 		return nil, TokenError(fmt.Sprintf("The token is not a JWT signed with one of %v.", t.algorithms))
 	}
-	keys, err := t.keys(ctx, signed.Signatures[0].Header)
+	payload, err := t.checkSignature(ctx, signed)
 	if err != nil {
 		return nil, err
 	}
-	for _, key := range keys {
-		if payload, err := signed.Verify(key); err == nil {
-			return t.readClaims(payload)
-		}
-	}
-	return nil, TokenError("The token's signature is not by a key that this server knows.")
+	return t.readClaims(payload)
 }
 
 // clockSkew allows for a signer whose clock is ahead. No token is good after its exp.

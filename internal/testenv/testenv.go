@@ -16,8 +16,11 @@ import (
 	"github.com/jackc/pgx/v5"
 	"go.uber.org/goleak"
 
+	"github.com/spillway-reports/spillway/internal/catalog"
 	"github.com/spillway-reports/spillway/internal/config"
 	"github.com/spillway-reports/spillway/internal/devstack"
+	"github.com/spillway-reports/spillway/internal/spec"
+	"github.com/spillway-reports/spillway/internal/validate"
 )
 
 // PostgresSettings suit a server whose data nobody will miss.
@@ -52,9 +55,14 @@ func Root() string {
 	return filepath.Join(filepath.Dir(file), "..", "..")
 }
 
+// UseOwnPrograms puts those that make has built first on the PATH.
+func UseOwnPrograms() {
+	_ = os.Setenv("PATH", filepath.Join(Root(), "bin")+string(os.PathListSeparator)+os.Getenv("PATH"))
+}
+
 // Main runs a package's tests, stops the shared servers, and fails if a goroutine is left.
 func Main(m *testing.M) int {
-	_ = os.Setenv("PATH", filepath.Join(Root(), "bin")+string(os.PathListSeparator)+os.Getenv("PATH"))
+	UseOwnPrograms()
 	// Set before the command line is parsed, which can override them.
 	for name, value := range map[string]string{"rapid.seed": "20270102", "rapid.nofailfile": "true"} {
 		if flag.Lookup(name) != nil {
@@ -158,6 +166,11 @@ func Config(t TB, text string) *config.File {
 	file, err := config.Parse("spillway.yaml", []byte(text))
 	Check(t, err)
 	return file
+}
+
+// Request validates a body for a caller with no restrictions.
+func Request(body []byte, datasets *catalog.Catalog) (*spec.Spec, error) {
+	return validate.View{Catalog: datasets}.Request(body)
 }
 
 // Patience is how long a test waits for what has no promised time.

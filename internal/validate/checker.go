@@ -82,6 +82,10 @@ func (c *checker) members(n *node) map[string]*node {
 
 // object is members for an object whose field names are fixed.
 func (c *checker) object(n *node, names ...string) map[string]*node {
+	if n != nil && n.kind == kindString {
+		c.fault(n, "must be an object, not a string; its fields are %s", join(names))
+		return nil
+	}
 	fields := c.members(n)
 	if fields == nil {
 		return nil

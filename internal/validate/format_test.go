@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/spillway-reports/spillway/internal/testenv"
-	"github.com/spillway-reports/spillway/internal/validate"
 )
 
 func TestOptionsDependOnTheFormat(t *testing.T) {
@@ -25,7 +24,7 @@ func TestOptionsDependOnTheFormat(t *testing.T) {
 		`"format":"parquet","headers":"labels"`:   "body.headers: the columns a and b",
 		`"format":"xls"`:                          "use one of csv, jsonl, parquet, xlsx",
 	} {
-		s, err := validate.Request([]byte(`{"type":"d",`+fields+"}"), datasets)
+		s, err := testenv.Request([]byte(`{"type":"d",`+fields+"}"), datasets)
 		var got []byte
 		if err != nil {
 			got = []byte(err.Error())

@@ -42,11 +42,6 @@ type request struct {
 	byOperator, scheduled bool
 }
 
-// Request is View.Request for a caller with no restrictions.
-func Request(body []byte, datasets *catalog.Catalog) (*spec.Spec, error) {
-	return View{Catalog: datasets}.Request(body)
-}
-
 // Request gives the Spec that body asks for. Otherwise it fails with a *SyntaxError,
 // or with an *Error that lists the faults.
 func (v View) Request(body []byte) (*spec.Spec, error) {
@@ -59,6 +54,7 @@ func (v View) Request(body []byte) (*spec.Spec, error) {
 	if err := r.err(); err != nil {
 		return nil, err
 	}
+	r.Key = r.Dataset.Key
 	r.Dataset, r.TenantSetting = v.Catalog.Dataset(r.Dataset.Name), v.Catalog.TenantSetting
 	return &r.Spec, nil
 }

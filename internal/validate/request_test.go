@@ -60,14 +60,14 @@ func repeat(item string, n int) string { return "[" + strings.Repeat(item+",", n
 
 func accept(t testenv.TB, body string) *spec.Spec {
 	t.Helper()
-	s, err := validate.Request([]byte(body), datasets(t))
+	s, err := testenv.Request([]byte(body), datasets(t))
 	testenv.Check(t, err)
 	return s
 }
 
 func refuse(t testenv.TB, body string) *validate.Error {
 	t.Helper()
-	_, err := validate.Request([]byte(body), datasets(t))
+	_, err := testenv.Request([]byte(body), datasets(t))
 	faulty, ok := errors.AsType[*validate.Error](err)
 	if !ok {
 		t.Fatalf("%.200s: got %v, want faults", body, err)
@@ -201,7 +201,7 @@ func TestWhatIsNotJSONIsToldWhere(t *testing.T) {
 		`{"name":"\ud800"}`:        "surrogate",
 		"type=orders&from=2026":    "line 1",
 	} {
-		_, err := validate.Request([]byte(body), datasets(t))
+		_, err := testenv.Request([]byte(body), datasets(t))
 		if syntax, ok := errors.AsType[*validate.SyntaxError](err); !ok || !strings.Contains(syntax.Message, says) {
 			t.Errorf("%q: got %v, want a syntax error that says %q", body, err, says)
 		}
@@ -311,7 +311,7 @@ func FuzzRequest(f *testing.F) {
 		{"field":"email","op":"matches","value":""},{"any":[{"field":"at","op":"in","value":["2026-01-01 10:00Z"]},{"field":"total","op":"lt","value":0}]}]`)))
 	known := datasets(f)
 	f.Fuzz(func(t *testing.T, body []byte) {
-		first, err := validate.Request(body, known)
+		first, err := testenv.Request(body, known)
 		if err != nil {
 			_, malformed := errors.AsType[*validate.SyntaxError](err)
 			if faulty, ok := errors.AsType[*validate.Error](err); !malformed && (!ok || len(faulty.Faults) == 0) {
@@ -323,7 +323,7 @@ func FuzzRequest(f *testing.F) {
 		testenv.Check(t, err)
 		var stored struct{ Request json.RawMessage }
 		testenv.Check(t, json.Unmarshal(canonical, &stored))
-		second, err := validate.Request(stored.Request, known)
+		second, err := testenv.Request(stored.Request, known)
 		testenv.Check(t, err)
 		if first.Zone, second.Zone = nil, nil; !reflect.DeepEqual(first, second) {
 			t.Fatalf("%s means %+v, and its canonical form means %+v", body, first, second)

@@ -11,7 +11,7 @@ import (
 
 const maxCronLength = 200
 
-// Schedule gives the canonical form of the schedule that body asks for. It fails as Request does.
+// Schedule gives the canonical form of the schedule that body asks for. It fails as View.Request does.
 func (v View) Schedule(body []byte) (wire.ScheduleRequest, error) {
 	root, err := parseJSON(body)
 	if err != nil {

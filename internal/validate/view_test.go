@@ -17,6 +17,7 @@ const staffYAML = `datasets:
     table: staff
     tenant_column: tenant
     time_column: hired_at
+    key: [name, bonus]
     other_time_columns: [paid_at]
     columns: [{name: name, type: text, regex: true}, {name: region, type: text, filter: false}, {name: salary, type: decimal, filter: false},
       {name: bonus, type: decimal}, {name: hired_at, type: timestamptz}, {name: paid_at, type: date}, {name: extra, type: json}]
@@ -51,8 +52,8 @@ func TestAHiddenColumnIsRefusedEverywhereAsIfItDidNotExist(t *testing.T) {
 	}
 	s, err := view.Request(staffRequest(`"name":"all"`))
 	testenv.Check(t, err)
-	if got := strings.Join(catalog.Names(s.Columns), " "); got != "name region salary hired_at extra" {
-		t.Errorf("the columns are %s", got)
+	if got := strings.Join(catalog.Names(s.Columns), " "); got != "name region salary hired_at extra" || s.Key != nil {
+		t.Errorf("the columns are %s, in order of %v", got, s.Key)
 	}
 }
 
@@ -97,11 +98,11 @@ func TestARequestsZoneDoesNotMoveATokensFilter(t *testing.T) {
 
 func TestASummaryCanBeSentAgain(t *testing.T) {
 	datasets := testenv.Config(t, staffYAML).Catalog
-	s, err := validate.Request(staffRequest(`"group_by":[{"field":"hired_at","by":"Week"},{"field":"region"},{"field":"hired_at","by":"day","as":"day"}],
+	s, err := testenv.Request(staffRequest(`"group_by":[{"field":"hired_at","by":"Week"},{"field":"region"},{"field":"hired_at","by":"day","as":"day"}],
 		"aggregates":[{"fn":"count"},{"fn":"SUM","field":"salary"}],"order_by":[{"field":"sum_salary","desc":"true"}],"limit":"500000"`), datasets)
 	testenv.Check(t, err)
 	body, _ := json.Marshal(s.Request)
-	again, err := validate.Request(body, datasets)
+	again, err := testenv.Request(body, datasets)
 	if names := strings.Join(catalog.Names(s.Columns), " "); err != nil || !reflect.DeepEqual(s, again) || names != "hired_at region day count sum_salary" {
 		t.Errorf("%s gives %v, with the columns %s", body, err, names)
 	}
@@ -129,7 +130,7 @@ func TestAFaultySummaryIsRefusedWithItsCause(t *testing.T) {
 		`"order_by":[{"field":"name"}],"limit":100001`:                    "at most 100000",
 		`"reuse_within":"1h"`:                                             "body.reuse_within: must be a whole number",
 	} {
-		_, err := validate.Request(staffRequest(fields), datasets)
+		_, err := testenv.Request(staffRequest(fields), datasets)
 		expectRefusal(t, fields, err, says)
 	}
 }

@@ -4,7 +4,7 @@ import "strings"
 
 const maxURLLength = 2000
 
-// Webhook gives the URL that body asks for, if it passes check. It fails as Request does.
+// Webhook gives the URL that body asks for, if it passes check. It fails as View.Request does.
 func Webhook(body []byte, check func(url string) error) (string, error) {
 	root, err := parseJSON(body)
 	if err != nil {

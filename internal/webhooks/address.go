@@ -1,10 +1,12 @@
 package webhooks
 
 import (
+	"cmp"
 	"errors"
 	"net/netip"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -63,6 +65,9 @@ func parseURL(text string) (*url.URL, error) {
 	u, err := url.Parse(text)
 	if err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http" {
 		return nil, errors.New("must be a URL such as https://example.com/hooks/reports")
+	}
+	if _, err := strconv.ParseUint(cmp.Or(u.Port(), "443"), 10, 16); err != nil {
+		return nil, errors.New("has a port above 65535")
 	}
 	return u, nil
 }

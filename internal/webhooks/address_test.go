@@ -41,6 +41,7 @@ func TestAnAllowedRangeLiftsBothRulesWithinItAlone(t *testing.T) {
 		{none, "https://LocalHost./", false},
 		{none, "https://[::ffff:127.0.0.1]/", false},
 		{none, "https://example.com@10.1.0.1/", false},
+		{none, "https://example.com:99999", false},
 		{none, "example.com/hook", false},
 		{none, "ftp://example.com", false},
 		{none, "https://example.com/a\r\nX: y", false},

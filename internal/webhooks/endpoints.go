@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/spillway-reports/spillway/internal/controldb"
@@ -30,8 +29,8 @@ type Endpoints struct {
 	Rule Rule
 }
 
-// Create takes a request's body, and fails as validate.Request does.
-func (e *Endpoints) Create(ctx context.Context, owner tenants.Owner, body []byte) (wire.Webhook, error) {
+// Create takes a request's body, and fails as validate.Webhook does.
+func (e *Endpoints) Create(ctx context.Context, owner *tenants.Caller, body []byte) (wire.Webhook, error) {
 	url, err := validate.Webhook(body, e.Rule.CheckURL)
 	if err != nil {
 		return wire.Webhook{}, err
@@ -44,8 +43,12 @@ func (e *Endpoints) Create(ctx context.Context, owner tenants.Owner, body []byte
 		if err != nil {
 			return err
 		}
-		if len(existing) >= maxEndpoints {
-			return validate.Refuse("body", fmt.Sprintf("would be one too many, since a tenant may have %d webhooks; delete one first", maxEndpoints))
+		var makers []string
+		for _, other := range existing {
+			makers = append(makers, other.CreatedBy)
+		}
+		if err := owner.Plan.CheckCount("webhooks", maxEndpoints, owner.UserID, makers); err != nil {
+			return validate.Refuse("body", err.Error())
 		}
 		row, err = q.CreateWebhook(ctx, sqlgen.CreateWebhookParams{
 			ID: controldb.NewID("wh_"), TenantID: owner.TenantID, Scope: owner.Scope, CreatedBy: owner.UserID,

@@ -27,7 +27,7 @@ const (
 
 	firstRetryDelay, longestRetryDelay = 2 * time.Second, time.Hour
 	retryFor                           = 24 * time.Hour
-	// An endpoint that takes longer than this moves to the slow lane.
+	// An endpoint that takes longer than this, to succeed or to fail, moves to the slow lane.
 	promptAnswer = 2 * time.Second
 )
 
@@ -149,7 +149,7 @@ func (s *Sender) attempt(ctx context.Context, d delivery) {
 		log.Warn("the operator's webhook failed", "outcome", outcome, "error", result.Error)
 	}
 	lane := int32(slowLane)
-	if result.Delivered && time.Since(start) < promptAnswer {
+	if time.Since(start) < promptAnswer {
 		lane = promptLane
 	}
 	if err := s.db.Do(context.WithoutCancel(ctx), func(ctx context.Context, q *sqlgen.Queries) error {

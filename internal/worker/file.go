@@ -47,8 +47,12 @@ func (f *file) WriteRow(values [][]byte) error {
 
 func (f *file) Write(data []byte) (int, error) {
 	if f.bytes.Add(int64(len(data))) > f.maxBytes {
+		advice := "a shorter range or fewer columns"
+		if request := f.spec.Request; request.Compression == "none" && format.Named(request.Format).Compressible {
+			advice = "a shorter range, fewer columns or compression"
+		}
 		return 0, &wire.Failure{Code: wire.CodeTooLarge, Message: fmt.Sprintf(
-			"The file is larger than %s, the plan's max_bytes. Ask for a shorter range, fewer columns or compression.", humanize.IBytes(uint64(f.maxBytes)))}
+			"The file is larger than %s, the plan's max_bytes. Ask for %s.", humanize.IBytes(uint64(f.maxBytes)), advice)}
 	}
 	return f.out.Write(data)
 }

@@ -188,7 +188,7 @@ create table spillway.webhooks (
     created_at timestamptz not null default now(),
     url text not null,
     secret text not null,
-    -- 1 if its last answer was a prompt success, or there has been none. Otherwise 2.
+    -- 1 if its last attempt was soon over, or there has been none. Otherwise 2.
     lane integer not null default 1,
     disabled_at timestamptz
 );
@@ -215,7 +215,8 @@ create table spillway.deliveries (
     response_status integer not null default 0,
     error text not null default ''
 );
-create index deliveries_by_due_at on spillway.deliveries (due_at) where due_at is not null;
+create index deliveries_by_due_at on spillway.deliveries (due_at) where due_at is not null and webhook_id is not null;
+create index operator_deliveries_by_due_at on spillway.deliveries (due_at) where due_at is not null and webhook_id is null;
 create index deliveries_by_webhook on spillway.deliveries (webhook_id, created_at);
 create index deliveries_by_tenant on spillway.deliveries (tenant_id);
 create index deliveries_by_age on spillway.deliveries (created_at);

@@ -19,5 +19,6 @@ returning sqlc.embed(s), t.plan, t.suspended, now()::timestamptz as now;
 -- Whoever moves next_wall on from an occurrence is the one who ran it.
 update spillway.schedules
 set next_wall = sqlc.arg(next_wall), due_at = sqlc.arg(due_at),
-    last_report_id = coalesce(sqlc.narg(report_id), last_report_id), last_refusal = coalesce(sqlc.narg(refusal), last_refusal)
+    last_report_id = coalesce(sqlc.narg(report_id), last_report_id),
+    last_refusal = coalesce(sqlc.narg(refusal), case when sqlc.narg(report_id)::text is null or last_refusal->>'code' <> 'quota_exceeded' then last_refusal end)
 where id = sqlc.arg(id) and next_wall = sqlc.arg(from_wall);

@@ -104,7 +104,8 @@ func (q *Queries) ListSchedules(ctx context.Context, tenantID string, scope stri
 const moveSchedule = `-- name: MoveSchedule :execrows
 update spillway.schedules
 set next_wall = $1, due_at = $2,
-    last_report_id = coalesce($3, last_report_id), last_refusal = coalesce($4, last_refusal)
+    last_report_id = coalesce($3, last_report_id),
+    last_refusal = coalesce($4, case when $3::text is null or last_refusal->>'code' <> 'quota_exceeded' then last_refusal end)
 where id = $5 and next_wall = $6
 `
 

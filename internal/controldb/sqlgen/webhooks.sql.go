@@ -228,10 +228,12 @@ func (q *Queries) RecordEvent(ctx context.Context, arg RecordEventParams) error 
 
 const takeDeliveries = `-- name: TakeDeliveries :many
 with due as (
-    select d.id, d.due_at, coalesce(d.webhook_id, d.id) as line, coalesce(w.lane, 0) as lane
-    from spillway.deliveries d left join spillway.webhooks w on w.id = d.webhook_id
-    where d.due_at <= now() and coalesce(d.webhook_id, '') <> all($2::text[]) and ($3::integer[])[1 + coalesce(w.lane, 0)] > 0
-    order by d.due_at limit 500
+    (select d.id, d.due_at, w.id as line, w.lane from spillway.deliveries d join spillway.webhooks w on w.id = d.webhook_id
+    where d.due_at <= now() and d.webhook_id is not null and d.webhook_id <> all($2::text[]) and ($3::integer[])[1 + w.lane] > 0
+    order by d.due_at limit 500)
+    union all
+    (select o.id, o.due_at, o.id, 0 from spillway.deliveries o where o.due_at <= now() and o.webhook_id is null
+    order by o.due_at limit ($3::integer[])[1])
 ), first as (
     select distinct on (line) id, due_at, lane from due order by line, due_at
 ), placed as (

@@ -1,6 +1,6 @@
 #!/bin/sh
-# Installs the servers that the demo and the tests start, where they are missing.
-# With the argument `test`, that includes what only the tests need.
+# Installs the programs that are missing: by default the servers that the demo starts, with `test`
+# also what only the tests need, and with `lint` what the checks of the console need.
 set -eu
 
 have() {
@@ -15,9 +15,17 @@ debian="" homebrew=""
 need() {
 	have "$1" || { debian="$debian $2" homebrew="$homebrew $3"; }
 }
-need initdb postgresql postgresql@17
-need redis-server redis-server redis
-[ "${1:-}" != test ] || need pgbouncer pgbouncer pgbouncer
+if [ "${1:-}" = lint ]; then
+	need npm npm node
+else
+	need initdb postgresql postgresql@17
+	need redis-server redis-server redis
+fi
+if [ "${1:-}" = test ]; then
+	need pgbouncer pgbouncer pgbouncer
+	need curl curl curl
+	have google-chrome || have chromium-browser || [ -d "/Applications/Google Chrome.app" ] || need chromium chromium google-chrome
+fi
 [ -n "$debian" ] || exit 0
 
 give_up() {
