@@ -22,6 +22,7 @@ var (
 
 // trials are the measures that are not one report beside a peer.
 var trials = []trial{
+	{"download", (*rig).compareDownloads},
 	{"memory", (*rig).compareMemory},
 	{"many-small", (*rig).countSmallReports},
 	{"flood", (*rig).compareFlood},

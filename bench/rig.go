@@ -28,6 +28,7 @@ type rig struct {
 type deployment struct {
 	env         map[string]string
 	api, worker *devstack.Program
+	key         string
 	client      *client.Client
 }
 
@@ -81,7 +82,7 @@ func (r *rig) deploy(ctx context.Context) (*deployment, error) {
 	if d.api, err = devstack.StartProgram(ctx, "api", d.env); err != nil {
 		return nil, err
 	}
-	d.client = client.New(d.api.URL(), key)
+	d.key, d.client = key, client.New(d.api.URL(), key)
 	return d, d.restartWorker(ctx)
 }
 

@@ -85,9 +85,9 @@ func generated(name string, fewer int, others []column) *table {
 // dataset is its entry in spillway.yaml.
 func (t *table) dataset(name, from string) string {
 	var text strings.Builder
-	text.WriteString(fmt.Sprintf("  %s:\n    %s\n    tenant_column: tenant_id\n    columns:\n", name, strings.ReplaceAll(from, "\n", "\n    ")))
+	fmt.Fprintf(&text, "  %s:\n    %s\n    tenant_column: tenant_id\n    columns:\n", name, strings.ReplaceAll(from, "\n", "\n    "))
 	for _, c := range t.columns {
-		text.WriteString(fmt.Sprintf("      - {name: %s, type: %s}\n", c.name, c.kind))
+		fmt.Fprintf(&text, "      - {name: %s, type: %s}\n", c.name, c.kind)
 	}
 	return text.String()
 }

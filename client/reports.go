@@ -77,11 +77,12 @@ func (c *Client) Watch(ctx context.Context, id string, progress func(*wire.Repor
 	for {
 		started := time.Now()
 		report, err := ask[wire.Report](ctx, c, poll)
-		if err != nil {
+		switch {
+		case err != nil:
 			return nil, err
-		} else if report.Status.Finished() {
+		case report.Status.Finished():
 			return report, unlessSucceeded(report)
-		} else if progress != nil {
+		case progress != nil:
 			progress(report)
 		}
 		if err := sleep(ctx, time.Second-time.Since(started)); err != nil { // for a poll that was not held

@@ -71,6 +71,16 @@ func TestTheConsoleGoesFromSignInToADownloadedFile(t *testing.T) {
 	b.see(".preview", markup)
 	b.see(".items", markup)
 	b.look("preview")
+	for range 2 {
+		before := b.text(".items")
+		b.press("Delete")
+		b.see("dialog", "Delete this report?")
+		b.press("Delete")
+		d.eventually("the report is gone", func() bool { return b.text(".items") != before })
+		if !strings.Contains(b.text(".items"), markup) {
+			break
+		}
+	}
 
 	b.set("[name=name]", "Q1 orders")
 	b.press("Create report")

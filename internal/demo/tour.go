@@ -136,5 +136,5 @@ func refusedWith(code wire.Code, err error) (*wire.Problem, error) {
 	if problem, ok := errors.AsType[*wire.Problem](err); ok && problem.Code == code {
 		return problem, nil
 	}
-	return nil, errors.Join(fmt.Errorf("expected a refusal with the code %s", code), err)
+	return nil, errors.Join(fmt.Errorf("expected a refusal with the code %s", string(code)), err)
 }

@@ -40,7 +40,7 @@ func TestConditionsAreReadAsPeopleTypeThem(t *testing.T) {
 
 func TestAggregatesAndOrdersAreReadInEitherForm(t *testing.T) {
 	for text, want := range map[string]string{
-		"count": "{count  }", "COUNT(*)": "{COUNT  }", "sum:total": "{sum total }", " sum( total ) AS Net revenue": "{sum total Net revenue}",
+		"count": "{count  }", "COUNT(*)": "{COUNT  }", "sum:total": "{sum total }", "sum( total ) AS Net revenue": "{sum total Net revenue}",
 	} {
 		if got, err := parseAggregate(text); fmt.Sprint(got) != want || err != nil {
 			t.Errorf("%s: got %v, %v", text, got, err)

@@ -1,7 +1,6 @@
 package source
 
 import (
-	"slices"
 	"strconv"
 	"strings"
 
@@ -22,20 +21,12 @@ type query struct {
 // selectRows gives the Spec's columns, followed by the column of each of its patterns.
 func (b *binding) selectRows(s *spec.Spec, tenant string) (sql string, parameters [][]byte) {
 	q := &query{binding: b}
-	var outputs, groups []string
-	for i, column := range s.Columns {
-		if s.Summary == nil {
-			outputs = append(outputs, b.columns[column].sql)
-		} else if outputs = append(outputs, q.derive(s.Summary[i], s.Zone)); s.Summary[i].Fn == "" {
-			groups = append(groups, strconv.Itoa(i+1))
-		}
+	rows := " from " + b.from() + " where (" + strings.Join(q.conditions(s, tenant), ") and (") + ")"
+	if s.Summary != nil {
+		sql = q.summarize(s, rows)
+	} else {
+		sql = q.list(s, rows)
 	}
-	for _, pattern := range s.Patterns {
-		outputs = append(outputs, b.columns[pattern.Column].sql)
-	}
-	// With no names of their own, the outputs cannot be mistaken for source columns in ORDER BY.
-	sql = "select " + strings.Join(outputs, ` as "?", `) + ` as "?" from ` + b.from() + " where (" + strings.Join(q.conditions(s, tenant), ") and (") + ")" +
-		clause(" group by ", groups) + clause(" order by ", q.order(s, groups))
 	if s.Request.Limit > 0 && len(s.Patterns) == 0 { // patterns come before the limit, and the worker runs them
 		sql += " limit " + q.parameter(strconv.FormatInt(s.Request.Limit, 10)) + "::int8"
 	}
@@ -63,24 +54,30 @@ func (q *query) conditions(s *spec.Spec, tenant string) []string {
 	return conditions
 }
 
-func (q *query) order(s *spec.Spec, groups []string) (order []string) {
-	for _, o := range s.Order {
-		key := q.columns[o.Column].sql
-		if s.Summary != nil {
-			key = strconv.Itoa(1 + slices.Index(s.Columns, o.Column))
-		} else if o.Column.SQL != "" && !o.Column.Type.IsTime() { // a bare constant would be taken for a position
-			key += "::" + operandType[o.Column.Type]
-		}
-		switch {
-		case o.Descending && o.Column == s.TimeColumn: // it has no NULLs within the range, and so its index can serve
-			key += " desc"
-		case o.Descending:
-			key += " desc nulls last"
-		}
-		order = append(order, key)
+func (q *query) list(s *spec.Spec, rows string) string {
+	var outputs []string
+	for _, column := range s.Columns {
+		outputs = append(outputs, q.columns[column].sql)
 	}
-	if s.Summary != nil {
-		return append(order, groups...)
+	for _, pattern := range s.Patterns {
+		outputs = append(outputs, q.columns[pattern.Column].sql)
+	}
+	// With no names of their own, the outputs cannot be mistaken for source columns in ORDER BY.
+	return "select " + strings.Join(outputs, ` as "?", `) + ` as "?"` + rows + clause(" order by ", q.order(s))
+}
+
+var directions = map[bool]string{true: " desc nulls last"}
+
+func (q *query) order(s *spec.Spec) (order []string) {
+	for _, o := range s.Order {
+		switch key := q.columns[o.Column].sql; {
+		case o.Column == s.TimeColumn && o.Descending: // it has no NULLs within the range, and so its index can serve
+			order = append(order, key+" desc")
+		case o.Column.SQL != "" && !o.Column.Type.IsTime(): // a bare constant would be taken for a position
+			order = append(order, key+"::"+operandType[o.Column.Type]+directions[o.Descending])
+		default:
+			order = append(order, key+directions[o.Descending])
+		}
 	}
 	if s.TimeColumn != nil {
 		order = append(order, q.columns[s.TimeColumn].sql)

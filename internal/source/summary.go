@@ -2,6 +2,9 @@ package source
 
 import (
 	"fmt"
+	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spillway-reports/spillway/internal/catalog"
@@ -11,14 +14,33 @@ import (
 // widestDecimal is the most digits that other systems' decimals have.
 const widestDecimal = 38
 
-func (q *query) derive(d spec.Derived, zone *time.Location) string {
-	if d.Of == nil {
-		return "count(*)"
+func (q *query) summarize(s *spec.Spec, rows string) string {
+	var inputs, outputs, groups, order []string
+	fence := ""
+	for i, d := range s.Summary {
+		name := fmt.Sprint("c", i)
+		switch {
+		case d.By != "":
+			// The planner expects as many buckets as times, and would sort every row. Behind an OFFSET it guesses few, and hashes them.
+			inputs, fence = append(inputs, q.bucket(d, s)+" as "+name), " offset 0"
+		case d.Of != nil:
+			inputs = append(inputs, q.columns[d.Of].sql+" as "+name)
+		}
+		if outputs = append(outputs, aggregate(d, name)); d.Fn == "" {
+			groups = append(groups, strconv.Itoa(i+1))
+		}
 	}
-	value := q.columns[d.Of].sql
+	for _, o := range s.Order {
+		order = append(order, strconv.Itoa(1+slices.Index(s.Columns, o.Column))+directions[o.Descending])
+	}
+	return "select " + strings.Join(outputs, ", ") + " from (select " + strings.Join(inputs, ", ") + rows + fence + ") as input" +
+		clause(" group by ", groups) + clause(" order by ", append(order, groups...))
+}
+
+func aggregate(d spec.Derived, value string) string {
 	switch {
-	case d.By != "":
-		return q.bucket(d, value, zone)
+	case d.Of == nil:
+		return "count(*)"
 	case d.Fn == "":
 		return value
 	case d.Fn == catalog.CountDistinct:
@@ -39,12 +61,15 @@ func (q *query) derive(d spec.Derived, zone *time.Location) string {
 }
 
 // bucket makes two of an hour that the clocks repeat, each with its own offset.
-func (q *query) bucket(d spec.Derived, value string, zone *time.Location) string {
+func (q *query) bucket(d spec.Derived, s *spec.Spec) string {
+	value := q.columns[d.Of].sql
 	switch zoned := d.Of.Type == catalog.Timestamptz; {
 	case zoned && d.By == catalog.Hour:
-		return "date_trunc('hour', " + value + "::timestamptz, " + q.parameter(zone.String()) + "::text)"
-	case zoned && zone != time.UTC: // which is the transaction's own zone
-		value = "(" + value + "::timestamptz at time zone " + q.parameter(zone.String()) + "::text)"
+		return "date_trunc('hour', " + value + "::timestamptz, " + q.parameter(s.Zone.String()) + "::text)"
+	case zoned && d.Of == s.TimeColumn:
+		value = q.dayInRange(s)
+	case zoned:
+		value = "(" + value + "::timestamptz at time zone " + q.parameter(s.Zone.String()) + "::text)"
 	}
 	switch d.By {
 	case catalog.Hour:
@@ -54,6 +79,17 @@ func (q *query) bucket(d spec.Derived, value string, zone *time.Location) string
 	default:
 		return "date_trunc('" + string(d.By) + "', " + value + "::timestamp)::date"
 	}
+}
+
+// dayInRange searches the starts of the range's days, in half the time that it takes to convert a time to a zone.
+func (q *query) dayInRange(s *spec.Spec) string {
+	first := spec.Moment{Wall: s.Range.Start.Wall.Truncate(24 * time.Hour)}
+	var starts []string
+	for day := first.Wall.AddDate(0, 0, 1); !day.After(s.Range.End.Wall.AddDate(0, 0, 1)); day = day.AddDate(0, 0, 1) {
+		starts = append(starts, timeText(s.TimeColumn, spec.AtWall(day, s.Zone)))
+	}
+	return "(" + q.parameter(timeText(&catalog.Column{Type: catalog.Date}, first)) + "::date + width_bucket(" +
+		q.columns[s.TimeColumn].sql + "::timestamptz, " + q.parameter("{"+strings.Join(starts, ",")+"}") + "::timestamptz[]))"
 }
 
 // outputs gives the Spec's columns, with each decimal's precision and scale where they are bounded.

@@ -40,7 +40,7 @@ func TestEachOccurrenceComesOnceAcrossAChangeOfTheClocks(t *testing.T) {
 	} {
 		table := timetable(t, c[0], c[1], spec.PreviousDay)
 		occurrence := table.First(at(t, c[2]))
-		for _, want := range strings.Fields(c[3]) {
+		for want := range strings.FieldsSeq(c[3]) {
 			if got := occurrence.Instant.Format("01-02T15:04"); got != want {
 				t.Errorf("%v: got %s in place of %s", c, got, want)
 			}

@@ -11,12 +11,12 @@ import (
 )
 
 func TestOnlyAPublicAddressPassesAndOnlyByHTTPS(t *testing.T) {
-	for _, text := range strings.Fields(`1.1.1.1 100.63.255.255 100.128.0.0 172.32.0.1 223.255.255.255 2606:4700::1111 ::ffff:1.1.1.1 64:ff9b::101:101`) {
+	for text := range strings.FieldsSeq(`1.1.1.1 100.63.255.255 100.128.0.0 172.32.0.1 223.255.255.255 2606:4700::1111 ::ffff:1.1.1.1 64:ff9b::101:101`) {
 		if addr := netip.MustParseAddr(text); Rule(nil).Check(addr, true) != nil || !errors.Is(Rule(nil).Check(addr, false), errNotHTTPS) {
 			t.Errorf("%s is public", text)
 		}
 	}
-	for _, text := range strings.Fields(`0.0.0.0 0.1.2.3 10.0.0.1 100.100.100.200 127.0.0.1 127.255.0.9 168.63.129.16 169.254.169.254 172.16.0.1
+	for text := range strings.FieldsSeq(`0.0.0.0 0.1.2.3 10.0.0.1 100.100.100.200 127.0.0.1 127.255.0.9 168.63.129.16 169.254.169.254 172.16.0.1
 		192.0.0.192 192.168.1.1 198.19.0.1 224.0.0.1 240.0.0.1 255.255.255.255 :: ::1 ::127.0.0.1 ::ffff:10.0.0.1 64:ff9b::a9fe:a9fe 64:ff9b:1::1
 		2001::1 2002:7f00:1:: 2001:db8::1 fc00::1 fd00:ec2::254 fe80::1%eth0 fec0::1 ff02::1`) {
 		if err := Rule(nil).Check(netip.MustParseAddr(text), true); !errors.Is(err, errNotPublic) {

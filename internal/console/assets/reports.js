@@ -32,7 +32,7 @@ function describe({ request, progress, status, created_at: created, schedule_id:
   return [
     h("div", { class: "row" }, h("strong", {}, titleOf(request)), badge(...states[status]),
       schedule && badge("", "Scheduled"), request.metadata?.console === "preview" && badge("", "Preview")),
-    quiet(facts.filter(Boolean).join(" · ")),
+    quiet(facts.filter(Boolean).map((fact) => String(fact).replaceAll(" ", "\u00A0")).join(" · ")),
     error && h("p", { class: "error" }, error.message),
     status === "running" && h("progress", { "aria-label": "Progress", value: isEstimable && progress.rows, max: progress.estimated_rows ?? 1 }),
   ];
