@@ -1,7 +1,7 @@
 BIN := $(CURDIR)/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: build demo dev test gameday fuzz bench lint generate servers test-servers clean
+.PHONY: build demo dev test gameday fuzz bench lint lint-deploy dist dist-check generate servers test-servers clean
 
 build:
 	@CGO_ENABLED=0 go build -o bin/ ./cmd/...
@@ -46,6 +46,18 @@ $(WEB)/tsc: tools/web/package-lock.json
 	@tools/install-programs.sh lint
 	npm ci --prefix tools/web --no-audit --no-fund && touch $@
 
+lint-deploy:
+	@tools/lint-deploy.sh
+
+VERSION ?= $(shell git describe --tags --always --dirty)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+dist:
+	@tools/dist.sh "$(VERSION)" $(PLATFORMS)
+
+# Runs a report with the programs from this machine's archive, and with those that `go install` makes of the last commit.
+dist-check: servers
+	@tools/dist-check.sh "$(VERSION)"
+
 generate: bin/sqlc
 	bin/sqlc generate
 
@@ -61,4 +73,4 @@ bin/%: tools/%/go.mod
 	@CGO_ENABLED=0 GOBIN="$(BIN)" go install -C tools/$* tool
 
 clean:
-	rm -rf bin demo-orders.csv
+	rm -rf bin dist demo-orders.csv

@@ -16,6 +16,7 @@ sql:
           spillway_tenant: Tenant
           spillway_schedule: Schedule
           spillway_webhook: Webhook
+          spillway_pause: Pause
           url: URL
           sha256: SHA256
         overrides:

@@ -17,10 +17,16 @@ import (
 // programs is the directory that holds api, worker and spillway.
 var programs string
 
+var prebuilt = flag.String("programs", "", "a folder of programs to test, in place of building them")
+
 func TestMain(m *testing.M) { os.Exit(run(m)) }
 
 func run(m *testing.M) int {
 	_ = flag.Set("test.parallel", "6") // most tests wait far longer than they work
+	if flag.Parse(); *prebuilt != "" {
+		programs = *prebuilt
+		return testenv.Main(m)
+	}
 	var err error
 	if programs, err = os.MkdirTemp("", "spillway-programs-"); err == nil {
 		defer os.RemoveAll(programs)

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs the programs that are missing: by default the servers that the demo starts, with `test`
-# also what only the tests need, and with `lint` what the checks of the console need.
+# also what only the tests need, with `lint` what the checks of the console need, and with `alerts` promtool.
 set -eu
 
 have() {
@@ -15,12 +15,14 @@ debian="" homebrew=""
 need() {
 	have "$1" || { debian="$debian $2" homebrew="$homebrew $3"; }
 }
-if [ "${1:-}" = lint ]; then
-	need npm npm node
-else
+case ${1:-} in
+lint) need npm npm node ;;
+alerts) need promtool prometheus prometheus ;;
+*)
 	need initdb postgresql postgresql@17
 	need redis-server redis-server redis
-fi
+	;;
+esac
 if [ "${1:-}" = test ]; then
 	need pgbouncer pgbouncer pgbouncer
 	need curl curl curl

@@ -7,4 +7,4 @@ import (
 	"github.com/spillway-reports/spillway/internal/app"
 )
 
-func main() { os.Exit(app.Main(app.RunAPI, app.APICollector)) }
+func main() { os.Exit(app.Main("spillway-api", app.RunAPI, app.APICollector)) }

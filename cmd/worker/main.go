@@ -7,4 +7,4 @@ import (
 	"github.com/spillway-reports/spillway/internal/app"
 )
 
-func main() { os.Exit(app.Main(app.RunWorker, app.WorkerCollector)) }
+func main() { os.Exit(app.Main("spillway-worker", app.RunWorker, app.WorkerCollector)) }

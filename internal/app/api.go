@@ -4,10 +4,14 @@ import (
 	"context"
 	"errors"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/spillway-reports/spillway/internal/config"
 	"github.com/spillway-reports/spillway/internal/console"
 	"github.com/spillway-reports/spillway/internal/httpapi"
 	"github.com/spillway-reports/spillway/internal/ratelimit"
+	"github.com/spillway-reports/spillway/internal/reports"
+	"github.com/spillway-reports/spillway/internal/sweeper"
 	"github.com/spillway-reports/spillway/internal/tenants"
 	"github.com/spillway-reports/spillway/internal/validate"
 	"github.com/spillway-reports/spillway/internal/webhooks"
@@ -41,12 +45,14 @@ func RunAPI(ctx context.Context, settings config.API) error {
 	if err != nil {
 		return blame("SPILLWAY_JWT_SECRET or SPILLWAY_JWT_JWKS_URL", err)
 	}
-	defer c.keepUp()()
+	refused := &tenants.Tally{DB: c.db}
+	defer c.keepUp(sweeper.Tallying(refused))()
+	_ = prometheus.Register(reports.BacklogMetrics{Service: c.reports}) // it fails only for a second API in one process
 
 	api := &httpapi.API{
 		Catalog: c.Catalog, Reports: c.reports, Store: c.store, Serving: ctx,
 		Keys: tenants.NewDirectory(c.db, c.Plans), Limiter: ratelimit.New(c.redis, c.redisBreaker),
-		Tokens: tokens, Schedules: c.schedules, Webhooks: &webhooks.Endpoints{DB: c.db, Rule: c.webhookRule},
+		Refused: refused, Tokens: tokens, Schedules: c.schedules, Webhooks: &webhooks.Endpoints{DB: c.db, Rule: c.webhookRule},
 		Pages: pages, Proxies: proxies, Origins: origins, UnauthenticatedPerMinute: settings.UnauthenticatedPerMinute,
 	}
 	defer inBackground(api.Keys.Run)()

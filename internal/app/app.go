@@ -3,10 +3,12 @@ package app
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"syscall"
@@ -18,17 +20,23 @@ import (
 	"github.com/spillway-reports/spillway/internal/controldb"
 	"github.com/spillway-reports/spillway/internal/queue"
 	"github.com/spillway-reports/spillway/internal/redisconn"
+	"github.com/spillway-reports/spillway/internal/release"
 	"github.com/spillway-reports/spillway/internal/reports"
 	"github.com/spillway-reports/spillway/internal/schedules"
 	"github.com/spillway-reports/spillway/internal/storage"
 	"github.com/spillway-reports/spillway/internal/sweeper"
+	"github.com/spillway-reports/spillway/internal/tracing"
 	"github.com/spillway-reports/spillway/internal/webhooks"
 )
 
 // Main runs a server with settings from the environment until it is told to stop, and gives its exit code.
-func Main[Settings any](run func(context.Context, Settings) error, collector Collector) int {
+func Main[Settings any](name string, run func(context.Context, Settings) error, collector Collector) int {
+	if len(os.Args) == 2 && os.Args[1] == "--version" {
+		fmt.Println(name, "version", release.Version())
+		return 0
+	}
 	if len(os.Args) > 1 {
-		fmt.Fprintf(os.Stderr, "%s takes no arguments. Its settings are SPILLWAY_* variables and spillway.yaml: see docs/configuration.md.\n", os.Args[0])
+		fmt.Fprintf(os.Stderr, "%s takes no arguments but --version. Its settings are SPILLWAY_* variables and spillway.yaml: see docs/configuration.md.\n", os.Args[0])
 		return 2
 	}
 	defer collector.apply()()
@@ -37,8 +45,12 @@ func Main[Settings any](run func(context.Context, Settings) error, collector Col
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 
-	settings, err := config.Read[Settings](config.FromOS())
+	settings, settingsErr := config.Read[Settings](config.FromOS())
+	stopTracing, tracingErr := tracing.Export(ctx, name)
+	err := errors.Join(settingsErr, tracingErr)
 	if err == nil {
+		defer stopTracing()
+		slog.Info("starting", "version", release.Version(), "memory_limit", debug.SetMemoryLimit(-1))
 		err = run(ctx, settings)
 	}
 	if err != nil {

@@ -69,9 +69,11 @@ func serveOps(running context.Context, address string, ready func(context.Contex
 	return serve("SPILLWAY_OPS_LISTEN", address, maxOpsConnections, mux)
 }
 
-// exportPool does nothing the second time, which is when `spillway dev` runs both programs in one process.
 func exportPool(name string, inUse func() int) {
-	_ = prometheus.Register(prometheus.NewGaugeFunc(prometheus.GaugeOpts{
-		Name: "spillway_connections_in_use", Help: "Connections that are out of their pool.", ConstLabels: prometheus.Labels{"pool": name},
-	}, func() float64 { return float64(inUse()) }))
+	exportGauge("spillway_connections_in_use", "Connections that are out of their pool.", prometheus.Labels{"pool": name}, inUse)
+}
+
+// exportGauge does nothing the second time, which is when `spillway dev` runs both programs in one process.
+func exportGauge(name, help string, labels prometheus.Labels, read func() int) {
+	_ = prometheus.Register(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help, ConstLabels: labels}, func() float64 { return float64(read()) }))
 }

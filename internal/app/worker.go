@@ -3,7 +3,6 @@ package app
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"sync/atomic"
 	"time"
@@ -18,12 +17,10 @@ import (
 	"github.com/spillway-reports/spillway/internal/worker"
 )
 
-const maxPoolSize = 1000
-
 // RunWorker runs reports until ctx ends. Those still running after the grace period are handed back.
 func RunWorker(ctx context.Context, settings config.Worker) error {
-	if settings.Concurrency < 1 || settings.SourcePoolSize < 1 || settings.SourcePoolSize > maxPoolSize {
-		return fmt.Errorf("SPILLWAY_WORKER_CONCURRENCY and SPILLWAY_SOURCE_POOL_SIZE must be from 1 to %d", maxPoolSize)
+	if err := settings.Check(); err != nil {
+		return err
 	}
 	c, err := openCore(settings.Server)
 	if err != nil {
@@ -49,6 +46,8 @@ func RunWorker(ctx context.Context, settings config.Worker) error {
 		SourceGate: bulkhead.NewGate("source", src.Ping),
 		StoreGate:  bulkhead.NewGate("store", func(ctx context.Context) error { return c.store.Probe(ctx, prefix+probeKey) }),
 	}
+	exportGauge("spillway_worker_slots", "Reports that this worker can run at once.", nil, func() int { return w.Slots.Size })
+	exportGauge("spillway_workers_max", "The autoscaler's maximum, from SPILLWAY_MAX_WORKERS, or 0.", nil, func() int { return settings.MaxWorkers })
 	var checked atomic.Bool
 	stopOps, err := serveOps(ctx, settings.OpsListen, func(ctx context.Context) error {
 		if !checked.Load() {

@@ -14,6 +14,7 @@ import (
 	"github.com/spillway-reports/spillway/internal/app"
 	"github.com/spillway-reports/spillway/internal/config"
 	"github.com/spillway-reports/spillway/internal/controldb"
+	"github.com/spillway-reports/spillway/internal/release"
 	"github.com/spillway-reports/spillway/internal/reportcmd"
 	"github.com/spillway-reports/spillway/internal/shell"
 )
@@ -36,8 +37,10 @@ func Main() int {
 // Root is the `spillway` command.
 func Root() *cobra.Command {
 	root := group("spillway", "Operate Spillway, a report service for PostgreSQL",
-		migrateCommand(), tenantCommand(), keyCommand(), userCommand(), catalogCommand(), devCommand(),
+		migrateCommand(), checkCommand(), statusCommand(), tenantCommand(), keyCommand(), userCommand(), catalogCommand(), devCommand(),
 		group("report", "Ask for reports and fetch them, as the tenant in SPILLWAY_URL and SPILLWAY_KEY", reportcmd.Commands()...))
+	root.AddCommand(incidentCommands()...)
+	root.Version = release.Version()
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return shell.Exit(shell.ExitUsage, err) })
 	root.SilenceUsage, root.SilenceErrors = true, true
 	return root

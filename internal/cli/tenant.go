@@ -16,7 +16,6 @@ import (
 	"github.com/spillway-reports/spillway/internal/app"
 	"github.com/spillway-reports/spillway/internal/config"
 	"github.com/spillway-reports/spillway/internal/controldb"
-	"github.com/spillway-reports/spillway/internal/queue"
 	"github.com/spillway-reports/spillway/internal/reports"
 	"github.com/spillway-reports/spillway/internal/shell"
 	"github.com/spillway-reports/spillway/internal/tenants"
@@ -77,21 +76,17 @@ func updateTenant(cmd *cobra.Command, db *controldb.DB, id string) error {
 	if err != nil {
 		return err
 	}
-	return reports.New(db, new(queue.Queue), plans).ChangePlan(cmd.Context(), id, plan)
+	return operatorsService(db, plans).ChangePlan(cmd.Context(), id, plan)
 }
 
 // plansWith reads the plans, and fails unless that one is among them.
 func plansWith(name string) (tenants.Plans, error) {
-	location, err := config.Read[config.Location](config.FromOS())
-	if err != nil {
-		return nil, err
-	}
-	file, err := config.Load(location.ConfigPath)
+	file, path, err := loadConfig()
 	if err != nil {
 		return nil, err
 	}
 	if _, ok := file.Plans[name]; !ok {
-		return nil, fmt.Errorf("%s has no plan %q; it has %s", location.ConfigPath, name, strings.Join(slices.Sorted(maps.Keys(file.Plans)), ", "))
+		return nil, fmt.Errorf("%s has no plan %q; it has %s", path, name, strings.Join(slices.Sorted(maps.Keys(file.Plans)), ", "))
 	}
 	return file.Plans, nil
 }
@@ -117,7 +112,7 @@ func showTenant(cmd *cobra.Command, db *controldb.DB, args []string) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	usage, err := reports.New(db, new(queue.Queue), plans).Usage(cmd.Context(), args[0])
+	usage, err := operatorsService(db, plans).Usage(cmd.Context(), args[0])
 	if err != nil {
 		return err
 	}

@@ -57,12 +57,38 @@ type Store struct {
 	SessionToken   string `env:"AWS_SESSION_TOKEN"`
 }
 
+// Redis says where Redis is.
+type Redis struct {
+	RedisURL string `env:"SPILLWAY_REDIS_URL,notEmpty"`
+}
+
+// Fleet is how many workers there can be, and the size of each.
+type Fleet struct {
+	// MaxWorkers limits nothing. It tells the alerts and `spillway check` the autoscaler's maximum, and is 0 if there is none.
+	MaxWorkers     int `env:"SPILLWAY_MAX_WORKERS"`
+	Concurrency    int `env:"SPILLWAY_WORKER_CONCURRENCY" envDefault:"4"`
+	SourcePoolSize int `env:"SPILLWAY_SOURCE_POOL_SIZE" envDefault:"6"`
+}
+
+// Check fails for sizes that make no sense.
+func (f Fleet) Check() error {
+	const most = 1000
+	switch {
+	case f.Concurrency < 1 || f.SourcePoolSize < 1 || f.SourcePoolSize > most:
+		return fmt.Errorf("SPILLWAY_WORKER_CONCURRENCY and SPILLWAY_SOURCE_POOL_SIZE must be from 1 to %d", most)
+	case f.MaxWorkers < 0:
+		return errors.New("the most workers (SPILLWAY_MAX_WORKERS) cannot be negative")
+	default:
+		return nil
+	}
+}
+
 // Server is what both the API and the worker need.
 type Server struct {
 	Location
 	Control
-	Store    Store
-	RedisURL string `env:"SPILLWAY_REDIS_URL,notEmpty"`
+	Store Store
+	Redis
 	// WebhookRanges are addresses or CIDR ranges.
 	WebhookRanges []string `env:"SPILLWAY_WEBHOOK_ALLOW_CIDRS"`
 }
@@ -87,12 +113,11 @@ type API struct {
 type Worker struct {
 	Server
 	Source
-	OpsListen      string        `env:"SPILLWAY_OPS_LISTEN" envDefault:"127.0.0.1:9465"`
-	Concurrency    int           `env:"SPILLWAY_WORKER_CONCURRENCY" envDefault:"4"`
-	SourcePoolSize int           `env:"SPILLWAY_SOURCE_POOL_SIZE" envDefault:"6"`
-	ShutdownGrace  time.Duration `env:"SPILLWAY_SHUTDOWN_GRACE" envDefault:"20s"`
-	WebhookURL     string        `env:"SPILLWAY_WEBHOOK_URL"`
-	WebhookSecret  string        `env:"SPILLWAY_WEBHOOK_SECRET"`
+	Fleet
+	OpsListen     string        `env:"SPILLWAY_OPS_LISTEN" envDefault:"127.0.0.1:9465"`
+	ShutdownGrace time.Duration `env:"SPILLWAY_SHUTDOWN_GRACE" envDefault:"20s"`
+	WebhookURL    string        `env:"SPILLWAY_WEBHOOK_URL"`
+	WebhookSecret string        `env:"SPILLWAY_WEBHOOK_SECRET"`
 }
 
 // Read fills one of this package's settings types. Its error names each variable that is missing or malformed.

@@ -67,3 +67,11 @@ func (db *DB) Ready(ctx context.Context) error {
 		return err
 	})
 }
+
+// CheckWritable fails on a standby, and for a role that may only read. It changes nothing.
+func (db *DB) CheckWritable(ctx context.Context) error {
+	return db.withConn(ctx, func(ctx context.Context, conn *pgxpool.Conn) error {
+		_, err := conn.Exec(ctx, "update spillway.reports set status = status where false")
+		return err
+	})
+}

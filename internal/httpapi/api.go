@@ -35,6 +35,7 @@ type API struct {
 	Keys    *tenants.Directory
 	// Tokens is nil unless the operator signs any.
 	Tokens    *tenants.Tokens
+	Refused   *tenants.Tally
 	Limiter   *ratelimit.Limiter
 	Schedules *schedules.Service
 	Webhooks  *webhooks.Endpoints

@@ -36,7 +36,7 @@ func (o Origins) allow(next http.Handler) http.Handler {
 		AllowedMethods: []string{http.MethodGet, http.MethodPost, http.MethodDelete},
 		// No cookie is ever a credential, so no header can do harm. Tracing libraries add their own.
 		AllowedHeaders: []string{"*"},
-		ExposedHeaders: []string{"Location", "Retry-After", "RateLimit", "RateLimit-Policy", "Preference-Applied", slowedHeader},
+		ExposedHeaders: []string{"Location", "Retry-After", "RateLimit", "RateLimit-Policy", "Preference-Applied", slowedHeader, requestIDHeader},
 		MaxAge:         7200,
 	}).Handler(next)
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/spillway-reports/spillway/internal/bulkhead"
+	"github.com/spillway-reports/spillway/internal/controldb"
 	"github.com/spillway-reports/spillway/internal/ratelimit"
 	"github.com/spillway-reports/spillway/internal/reports"
 	"github.com/spillway-reports/spillway/internal/tenants"
@@ -18,6 +19,8 @@ import (
 
 // unreadBodyGrace is how long net/http may wait for a body that nobody reads, to keep its connection.
 const unreadBodyGrace = 250 * time.Millisecond
+
+const requestIDHeader = "X-Request-Id"
 
 // filesPerVisit is about how many calls it takes to load the console for the first time.
 const filesPerVisit = 20
@@ -40,6 +43,7 @@ type call struct {
 	r       *http.Request
 	counted ratelimit.Call
 	client  bulkhead.Client
+	id      string
 
 	// leave gives up the call's place in the request pool.
 	leave      func()
@@ -60,6 +64,7 @@ func (a *API) guard(next http.Handler) http.HandlerFunc {
 		}
 		defer c.leave()
 		c.expectBodyWithin(unreadBodyGrace) // until a handler wants it
+		c.requestID()
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
 		next.ServeHTTP(w, r.WithContext(context.WithValue(bulkhead.WithClient(r.Context(), c.client), callKey{}, c)))
@@ -98,6 +103,15 @@ func (a *API) admit(c *call) (err error) {
 		c.leave = leave
 	}
 	return err
+}
+
+// requestID is made when it is first wanted, which for most of a flood is never.
+func (c *call) requestID() string {
+	if c.id == "" {
+		c.id = controldb.NewID("req_")
+		c.w.Header().Set(requestIDHeader, c.id)
+	}
+	return c.id
 }
 
 // expectBodyWithin must not be called once the body is read: the deadline would then end a long poll.

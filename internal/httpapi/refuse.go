@@ -25,6 +25,13 @@ var refusals = promauto.NewCounterVec(prometheus.CounterOpts{
 	Name: "spillway_refusals_total", Help: "Calls that were not served, by the problem's code.",
 }, []string{"code"})
 
+// A series that starts at its first event would hide that event from the alerts.
+func init() {
+	for _, code := range []wire.Code{wire.CodeRateLimited, wire.CodeQuotaExceeded, wire.CodeQueueFull, wire.CodeLockedOut, wire.CodeOverloaded, wire.CodeUnavailable} {
+		refusals.WithLabelValues(string(code))
+	}
+}
+
 // logged is a reason for refusing one caller.
 type logged struct {
 	code        wire.Code
@@ -48,6 +55,9 @@ func (a *API) explain(c *call, err error) *Problem {
 		header.Set("Location", to.location)
 	}
 	refusals.WithLabelValues(string(p.Code)).Inc()
+	if p.Status == http.StatusTooManyRequests && c.Caller != nil {
+		a.Refused.Add(c.TenantID)
+	}
 	a.log(c, p, err)
 	return p
 }
@@ -62,7 +72,7 @@ func (a *API) log(c *call, p *Problem, err error) {
 		return
 	}
 	a.lastLogged.Set(key, time.Now())
-	log := slog.With("code", p.Code, "status", p.Status, "address", a.Proxies.client(c.r))
+	log := slog.With("request", c.requestID(), "code", p.Code, "status", p.Status, "address", a.Proxies.client(c.r))
 	if c.Caller != nil {
 		log = log.With("tenant", c.TenantID, "user", c.UserID, "class", c.counted.Class)
 	}

@@ -2,14 +2,18 @@ package httpapi
 
 import (
 	"context"
+	"log/slog"
 	"net/http"
 	"regexp"
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/spillway-reports/spillway/internal/ratelimit"
 	"github.com/spillway-reports/spillway/internal/reports"
+	"github.com/spillway-reports/spillway/internal/tracing"
 	"github.com/spillway-reports/spillway/wire"
 )
 
@@ -65,15 +69,8 @@ func (a *API) submit(ctx context.Context, c *call, in *submitInput) (*submitOutp
 		return &submitOutput{Status: http.StatusOK, Body: wire.DryRun{Request: valid.Request, Range: valid.WireRange()}}, nil
 	}
 
-	submission := reports.Submission{Owner: c.Owner, Spec: valid, IdempotencyKey: key}
-	var report *reports.Report
-	if err := a.patiently(c, func() (err error) {
-		var limits []ratelimit.Limit
-		report, limits, err = a.Reports.Admit(ctx, submission)
-		c.advertise(limits)
-		a.rememberOverRate(c, err, limits)
-		return err
-	}); err != nil {
+	report, err := a.accept(ctx, c, reports.Submission{Owner: c.Owner, Spec: valid, IdempotencyKey: key, RequestID: c.requestID()})
+	if err != nil {
 		return nil, err
 	}
 	status := http.StatusAccepted
@@ -86,6 +83,26 @@ func (a *API) submit(ctx context.Context, c *call, in *submitInput) (*submitOutp
 	return &submitOutput{
 		Status: status, Location: reportsPath + "/" + report.ID, RetryAfter: pollAfter(report), Body: report.Report,
 	}, nil
+}
+
+// accept starts the report's trace, within the caller's if it names one.
+func (a *API) accept(ctx context.Context, c *call, submission reports.Submission) (report *reports.Report, err error) {
+	ctx, span := tracing.Start(tracing.Resume(ctx, c.r.Header.Get("Traceparent")), "POST "+reportsPath, trace.WithSpanKind(trace.SpanKindServer))
+	defer func() { span.End(err) }()
+	span.Note("request", submission.RequestID)
+	span.Note("tenant", c.TenantID)
+	if err := a.patiently(c, func() (err error) {
+		var limits []ratelimit.Limit
+		report, limits, err = a.Reports.Admit(ctx, submission)
+		c.advertise(limits)
+		a.rememberOverRate(c, err, limits)
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	span.Note("report", report.ID)
+	slog.Info("report accepted", "request", submission.RequestID, "tenant", c.TenantID, "user", c.UserID, "report", report.ID, "dataset", submission.Spec.Dataset.Name)
+	return report, nil
 }
 
 func unquoteKey(header string) (string, error) {

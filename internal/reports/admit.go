@@ -13,6 +13,7 @@ import (
 	"github.com/spillway-reports/spillway/internal/ratelimit"
 	"github.com/spillway-reports/spillway/internal/spec"
 	"github.com/spillway-reports/spillway/internal/tenants"
+	"github.com/spillway-reports/spillway/internal/tracing"
 	"github.com/spillway-reports/spillway/wire"
 )
 
@@ -28,8 +29,8 @@ var ErrIdempotencyMismatch = errors.New("the idempotency key belongs to another 
 type Submission struct {
 	tenants.Owner
 	Spec *spec.Spec
-	// IdempotencyKey may be empty.
-	IdempotencyKey string
+	// These may be empty.
+	IdempotencyKey, RequestID string
 
 	ScheduleID *string
 	// OnAdmit, if set, runs in the transaction that records the report, and can undo it.
@@ -114,7 +115,7 @@ func (c *change) insert(ctx context.Context, sub Submission, request []byte, sta
 	params := sqlgen.InsertReportParams{
 		ID: controldb.NewID(idPrefix), TenantID: sub.TenantID, CreatedBy: sub.UserID, Scope: sub.Scope, Restrictions: sub.Restrictions, ScheduleID: sub.ScheduleID,
 		Dataset: sub.Spec.Dataset.Name, Request: request, Filename: sub.Spec.Filename(format.Extension(sub.Spec)),
-		Now: standing.Now, BucketFullAt: standing.tenant.bucket.FullAt,
+		RequestID: sub.RequestID, TraceParent: tracing.Parent(ctx), Now: standing.Now, BucketFullAt: standing.tenant.bucket.FullAt,
 	}
 	if covered := sub.Spec.WireRange(); covered != nil {
 		params.RangeStart, params.RangeEnd = &covered.Start, &covered.End

@@ -45,6 +45,9 @@ type Attempt struct {
 	Restrictions catalog.Restrictions
 	// ObjectKey is this attempt's alone.
 	ObjectKey string
+	// These are of the call that made the report.
+	RequestID, TraceParent string
+	AcceptedAt             time.Time
 }
 
 // Outcome is a whole file in the store.
@@ -82,7 +85,7 @@ func (s *Service) Claim(ctx context.Context, id, keyPrefix string) (*Attempt, er
 	if err != nil {
 		return nil, orNotFound(err)
 	}
-	return &Attempt{id, row.TenantID, row.Fence, s.plans.Named(row.Plan), row.Request, row.Restrictions, *row.ObjectKey}, nil
+	return &Attempt{id, row.TenantID, row.Fence, s.plans.Named(row.Plan), row.Request, row.Restrictions, *row.ObjectKey, row.RequestID, row.TraceParent, row.CreatedAt}, nil
 }
 
 // Renew extends the lease and records progress, or fails with ErrLeaseLost.

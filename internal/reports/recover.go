@@ -71,7 +71,12 @@ func (s *Service) ResendMissing(ctx context.Context) (more bool, err error) {
 		return q.TakeDueChecks(ctx, checkAfter, batchSize)
 	})
 	more = len(due) == batchSize
-	if due = slices.DeleteFunc(due, func(row sqlgen.TakeDueChecksRow) bool { return row.Suspended }); len(due) == 0 {
+	for _, row := range due {
+		if row.Paused && err == nil {
+			err = s.releaseSlot(ctx, row.TenantID, row.ID)
+		}
+	}
+	if due = slices.DeleteFunc(due, func(row sqlgen.TakeDueChecksRow) bool { return row.Suspended || row.Paused }); len(due) == 0 || err != nil {
 		return more, err
 	}
 	ids, tasks := make([]string, len(due)), make([]queue.Task, len(due))

@@ -50,6 +50,7 @@ func (s *Service) Prune(ctx context.Context) (more bool, err error) {
 		{(*sqlgen.Queries).PruneIdempotencyKeys, idempotencyLifetime},
 		{(*sqlgen.Queries).PruneUsage, keepUsage},
 		{(*sqlgen.Queries).PruneDeliveries, keepDeliveries},
+		{(*sqlgen.Queries).PruneRefusals, day},
 	} {
 		pruned, err := controldb.Get(ctx, s.db, func(ctx context.Context, q *sqlgen.Queries) (int64, error) {
 			return kind.prune(q, ctx, kind.age, batchSize)

@@ -28,6 +28,14 @@ var finished = promauto.NewCounterVec(prometheus.CounterOpts{
 	Name: "spillway_reports_finished_total", Help: "Reports that this process brought to an end.",
 }, []string{"status", "code"})
 
+// A series that starts at its first event would hide that event from the alerts.
+func init() {
+	finished.WithLabelValues(string(wire.StatusSucceeded), "")
+	for _, code := range []wire.Code{wire.CodeInternal, wire.CodeNotStarted, wire.CodeSourceUnavailable, wire.CodeStorageUnavailable} {
+		finished.WithLabelValues(string(wire.StatusFailed), string(code))
+	}
+}
+
 // Service is safe for concurrent use, in any number of processes.
 type Service struct {
 	db    *controldb.DB

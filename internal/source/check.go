@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -14,25 +13,33 @@ import (
 
 // Check fails if reports on the dataset would, or would be empty for a wrong setting. It reads no rows.
 func (s *Source) Check(ctx context.Context, dataset *catalog.Dataset) error {
-	// A policy may cast the tenant's id to text, an integer or a uuid, and this is all three.
-	const anyTenant = "00000000000000000000000000000000"
-	job := Job{ReportID: "check", Tenant: anyTenant, Timeout: 30 * time.Second, Spec: &spec.Spec{Dataset: dataset, Columns: dataset.Columns, Key: dataset.Key}}
-	ctx, cancel := context.WithTimeout(ctx, job.Timeout)
+	return s.examine(ctx, dataset, func(ctx context.Context, tx *transaction) error {
+		if err := tx.checkPolicies(ctx, s.tenantSetting); err != nil {
+			return err
+		}
+		whole := &spec.Spec{Columns: dataset.Columns, Key: dataset.Key}
+		sql, parameters := tx.selectRows(whole, anyTenant)
+		_, err := tx.explain(ctx, sql, parameters, whole)
+		if server, ok := errors.AsType[*pgconn.PgError](err); ok && server.Routine == "enum_in" && tx.tenantType.OID >= firstUserOID {
+			return fmt.Errorf("tenant_column %s must be text, an integer or a uuid; cast an enum to text in a query: %w", dataset.TenantColumn, err)
+		}
+		return err
+	})
+}
+
+// A policy may cast the tenant's id to text, an integer or a uuid, and this is all three.
+const anyTenant = "00000000000000000000000000000000"
+
+// examine runs look in a transaction like a report's.
+func (s *Source) examine(ctx context.Context, dataset *catalog.Dataset, look func(context.Context, *transaction) error) error {
+	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
 	defer cancel()
-	tx, err := s.begin(ctx, job)
+	tx, err := s.begin(ctx, Job{ReportID: "check", Tenant: anyTenant, Timeout: describeTimeout, Spec: &spec.Spec{Dataset: dataset}})
 	if err != nil {
 		return err
 	}
 	defer tx.end(ctx)
-	if err := tx.checkPolicies(ctx, s.tenantSetting); err != nil {
-		return err
-	}
-	sql, parameters := tx.selectRows(job.Spec, job.Tenant)
-	_, err = tx.explain(ctx, sql, parameters, job.Spec)
-	if server, ok := errors.AsType[*pgconn.PgError](err); ok && server.Routine == "enum_in" && tx.tenantType.OID >= firstUserOID {
-		return fmt.Errorf("tenant_column %s must be text, an integer or a uuid; cast an enum to text in a query: %w", dataset.TenantColumn, err)
-	}
-	return err
+	return look(ctx, tx)
 }
 
 // policySettingsSQL lists the settings that the policies of the tables in this transaction read by name.

@@ -132,9 +132,12 @@ func (tx *transaction) explain(ctx context.Context, sql string, parameters [][]b
 }
 
 type plan struct {
-	Rows   float64 `json:"Plan Rows"`
-	Cost   float64 `json:"Total Cost"`
-	Inputs []plan  `json:"Plans"`
+	Rows     float64 `json:"Plan Rows"`
+	Cost     float64 `json:"Total Cost"`
+	Schema   string
+	Relation string `json:"Relation Name"`
+	Filter   string
+	Inputs   []plan `json:"Plans"`
 }
 
 func (tx *transaction) stream(ctx context.Context, sql string, parameters [][]byte, onRow func([][]byte) error) error {

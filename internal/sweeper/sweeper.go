@@ -15,6 +15,7 @@ import (
 	"github.com/spillway-reports/spillway/internal/reports"
 	"github.com/spillway-reports/spillway/internal/schedules"
 	"github.com/spillway-reports/spillway/internal/storage"
+	"github.com/spillway-reports/spillway/internal/tenants"
 )
 
 const (
@@ -38,6 +39,7 @@ func Upkeep(service *reports.Service, controlReady func(context.Context) error) 
 	return []Duty{
 		{"resend tasks", tick, service.ResendMissing},
 		{"return lapsed leases", tick, onceSettled(controlReady, service.ReturnLapsed)},
+		{"start idle tenants", 2 * time.Second, service.StartIdle},
 		{"expire reports", tick, service.Expire},
 		{"prune rows", time.Minute, service.Prune},
 	}
@@ -61,6 +63,11 @@ func Collection(service *reports.Service, store *storage.Store, gate *bulkhead.G
 // the thousands that are due on the hour do not all stand before a report that someone is waiting for.
 func Scheduling(service *schedules.Service, replayed schedules.Replayed) Duty {
 	return Duty{"run schedules", tick, func(ctx context.Context) (bool, error) { return false, service.FireDue(ctx, replayed) }}
+}
+
+// Tallying is the duty of recording whose calls were refused.
+func Tallying(tally *tenants.Tally) Duty {
+	return Duty{"count refusals", 5 * time.Second, func(ctx context.Context) (bool, error) { return false, tally.Flush(ctx) }}
 }
 
 // onceSettled runs step only while ready has been succeeding, without a break, for settlingTime.

@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -63,9 +65,8 @@ func UseOwnPrograms() {
 // Main runs a package's tests, stops the shared servers, and fails if a goroutine is left.
 func Main(m *testing.M) int {
 	UseOwnPrograms()
-	// Set before the command line is parsed, which can override them.
 	for name, value := range map[string]string{"rapid.seed": "20270102", "rapid.nofailfile": "true"} {
-		if flag.Lookup(name) != nil {
+		if flag.Lookup(name) != nil && !slices.ContainsFunc(os.Args, func(arg string) bool { return strings.Contains(arg, name) }) {
 			_ = flag.Set(name, value)
 		}
 	}

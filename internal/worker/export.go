@@ -12,6 +12,7 @@ import (
 	"github.com/spillway-reports/spillway/internal/reports"
 	"github.com/spillway-reports/spillway/internal/source"
 	"github.com/spillway-reports/spillway/internal/storage"
+	"github.com/spillway-reports/spillway/internal/tracing"
 	"github.com/spillway-reports/spillway/internal/validate"
 	"github.com/spillway-reports/spillway/wire"
 )
@@ -47,8 +48,7 @@ func (w *Worker) run(ctx context.Context, a *reports.Attempt, claimedAt time.Tim
 
 // explainTimeout blames the report only if its time did not go on waiting for something that is broken or locked.
 func (w *Worker) explainTimeout(ctx context.Context, a *reports.Attempt, file *file) error {
-	w.SourceGate.Doubt()
-	w.StoreGate.Doubt()
+	w.doubtGates()
 	switch {
 	case file.outlook.Load() == nil && a.Plan.Timeout >= time.Second:
 		return fmt.Errorf("%w: the query did not start in time, perhaps for a lock", source.ErrUnreachable)
@@ -77,10 +77,14 @@ func (w *Worker) export(ctx context.Context, a *reports.Attempt, job source.Job,
 	}
 	upload := w.Store.NewUpload(ctx, a.ObjectKey, format.ContentType(job.Spec))
 	defer upload.Close()
+	_, uploading := tracing.Start(ctx, "upload")
+	defer func() { uploading.End(err) }()
 	file.spec, file.out = *job.Spec, upload
 	defer file.close()
 
-	if err := w.Source.Read(ctx, job, file); err != nil {
+	_, querying := tracing.Start(ctx, "query")
+	err = w.Source.Read(ctx, job, file)
+	if querying.End(err); err != nil {
 		return reports.Outcome{}, err
 	}
 	if err := file.encoder.Finish(); err != nil {

@@ -21,6 +21,13 @@ var attempts = promauto.NewCounterVec(prometheus.CounterOpts{
 	Name: "spillway_attempts_total", Help: "Attempts that this worker has ended, by how they ended.",
 }, []string{"verdict"})
 
+var (
+	attemptSeconds = promauto.NewHistogram(prometheus.HistogramOpts{
+		Name: "spillway_attempt_seconds", Help: "How long attempts ran, however they ended.", Buckets: prometheus.ExponentialBuckets(0.01, 4, 10),
+	})
+	writtenBytes = promauto.NewCounter(prometheus.CounterOpts{Name: "spillway_written_bytes_total", Help: "The size of the files that this worker has completed."})
+)
+
 // verdict is what an attempt's end means for its report.
 type verdict struct {
 	name   string
@@ -77,13 +84,16 @@ func (w *Worker) judge(a *reports.Attempt, spent time.Duration, outcome reports.
 }
 
 // settle records the attempt's end. It waits out an outage of the control database, unless ctx has ended.
-func (w *Worker) settle(ctx context.Context, a *reports.Attempt, claimedAt time.Time, outcome reports.Outcome, cause error) {
+// It gives the verdict's name.
+func (w *Worker) settle(ctx context.Context, a *reports.Attempt, claimedAt time.Time, outcome reports.Outcome, cause error) string {
 	v := w.judge(a, time.Since(claimedAt), outcome, cause)
-	log := slog.With("report", a.ReportID, "tenant", a.TenantID, "attempt", a.Fence, "verdict", v.name)
+	log := slog.With("request", a.RequestID, "report", a.ReportID, "tenant", a.TenantID, "attempt", a.Fence, "verdict", v.name)
 	if cause != nil {
 		log = log.With("cause", cause)
 	}
 	attempts.WithLabelValues(v.name).Inc()
+	attemptSeconds.Observe(time.Since(claimedAt).Seconds())
+	writtenBytes.Add(float64(outcome.Bytes))
 	for tries := 1; ; tries++ {
 		switch err := v.record(context.WithoutCancel(ctx)); {
 		case err == nil:
@@ -95,6 +105,6 @@ func (w *Worker) settle(ctx context.Context, a *reports.Attempt, claimedAt time.
 		default:
 			log.Error("attempt's end not recorded; its lease will lapse", "error", err)
 		}
-		return
+		return v.name
 	}
 }

@@ -11,11 +11,14 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/spillway-reports/spillway/internal/bulkhead"
 	"github.com/spillway-reports/spillway/internal/catalog"
 	"github.com/spillway-reports/spillway/internal/reports"
 	"github.com/spillway-reports/spillway/internal/source"
 	"github.com/spillway-reports/spillway/internal/storage"
+	"github.com/spillway-reports/spillway/internal/tracing"
 )
 
 var runningReports = promauto.NewGauge(prometheus.GaugeOpts{Name: "spillway_reports_running", Help: "Attempts under way in this worker."})
@@ -61,8 +64,7 @@ func (w *Worker) handle(ctx context.Context, reportID string, slot *slot) error 
 		return nil
 	}
 	if history.Retrying { // another worker may have met an outage that this one has not
-		w.SourceGate.Doubt()
-		w.StoreGate.Doubt()
+		w.doubtGates()
 	} else if history.Claims == 0 {
 		w.retries.Earn()
 	}
@@ -82,7 +84,26 @@ func (w *Worker) handle(ctx context.Context, reportID string, slot *slot) error 
 	}
 	runningReports.Inc()
 	defer runningReports.Dec()
+	ctx, span := startTrace(ctx, attempt)
 	outcome, err := w.run(ctx, attempt, claimedAt, slot)
-	w.settle(ctx, attempt, claimedAt, outcome, err)
+	span.Note("verdict", w.settle(ctx, attempt, claimedAt, outcome, err))
+	span.End(err)
 	return nil
+}
+
+func (w *Worker) doubtGates() {
+	w.SourceGate.Doubt()
+	w.StoreGate.Doubt()
+}
+
+// startTrace also records the wait before the first attempt, which no process was there to see.
+func startTrace(ctx context.Context, a *reports.Attempt) (context.Context, tracing.Span) {
+	if ctx = tracing.Resume(ctx, a.TraceParent); a.Fence == 1 && a.TraceParent != "" {
+		_, queued := tracing.Start(ctx, "queue", trace.WithTimestamp(a.AcceptedAt))
+		queued.End(nil)
+	}
+	ctx, span := tracing.Start(ctx, "attempt", trace.WithSpanKind(trace.SpanKindConsumer))
+	span.Note("tenant", a.TenantID)
+	span.Note("report", a.ReportID)
+	return ctx, span
 }

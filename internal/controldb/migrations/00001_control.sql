@@ -67,6 +67,20 @@ create table spillway.usage (
 );
 create index usage_by_day on spillway.usage (day);
 
+-- Calls that got 429. With no foreign key, counting them waits for no tenant's lock.
+create table spillway.refusals (
+    day date not null,
+    tenant_id text collate "C" not null,
+    calls bigint not null,
+    primary key (day, tenant_id)
+);
+
+-- No report of such a dataset runs, or keeps a slot. The empty name stands for all.
+create table spillway.pauses (
+    dataset text primary key,
+    created_at timestamptz not null default now()
+);
+
 create table spillway.reports (
     id text collate "C" primary key,
     tenant_id text collate "C" not null references spillway.tenants on delete cascade,
@@ -77,6 +91,9 @@ create table spillway.reports (
     restrictions json not null default '{}',
     schedule_id text collate "C",
     dataset text not null,
+    -- Of the call that made it, for the worker's log and spans.
+    request_id text not null default '',
+    trace_parent text not null default '',
     -- Not jsonb, which would rewrite its numbers.
     request json not null,
     request_bytes integer not null generated always as (octet_length(request::text)) stored,
@@ -145,6 +162,7 @@ create index reports_by_status on spillway.reports (tenant_id, status, number);
 create index reports_by_scope on spillway.reports (tenant_id, scope, number) where scope <> '';
 create index reports_by_schedule on spillway.reports (schedule_id, number) where schedule_id is not null;
 create index reports_to_reuse on spillway.reports (tenant_id, fingerprint, scope, snapshot_at) where status = 'succeeded';
+create index reports_without_slot on spillway.reports (tenant_id) where status = 'queued' and not has_slot;
 create index reports_to_check on spillway.reports (check_at) where check_at is not null;
 -- On the id, so that renewing a lease changes no index.
 create index reports_running on spillway.reports (id) where status = 'running';

@@ -21,8 +21,8 @@ with tenant as (
     insert into spillway.usage (tenant_id, day, reports) values (sqlc.arg(tenant_id), (sqlc.arg(now)::timestamptz at time zone 'UTC')::date, 1)
     on conflict (tenant_id, day) do update set reports = usage.reports + 1
 )
-insert into spillway.reports (id, tenant_id, number, created_by, scope, restrictions, schedule_id, dataset, request, range_start, range_end, filename, created_at)
-select sqlc.arg(id), sqlc.arg(tenant_id), tenant.reports_made, sqlc.arg(created_by), sqlc.arg(scope), sqlc.arg(restrictions), sqlc.narg(schedule_id),
+insert into spillway.reports (id, tenant_id, number, created_by, scope, restrictions, schedule_id, request_id, trace_parent, dataset, request, range_start, range_end, filename, created_at)
+select sqlc.arg(id), sqlc.arg(tenant_id), tenant.reports_made, sqlc.arg(created_by), sqlc.arg(scope), sqlc.arg(restrictions), sqlc.narg(schedule_id), sqlc.arg(request_id), sqlc.arg(trace_parent),
     sqlc.arg(dataset), sqlc.arg(request), sqlc.arg(range_start), sqlc.arg(range_end), sqlc.arg(filename), sqlc.arg(now) from tenant
 returning *;
 
@@ -30,6 +30,7 @@ returning *;
 update spillway.reports set has_slot = true, dispatch = dispatch + 1, check_at = now() + sqlc.arg(check_after)::interval
 where reports.id = any(array(
     select w.id from spillway.reports w where w.tenant_id = sqlc.arg(tenant_id) and w.status = 'queued' and not w.has_slot
+        and not exists (select from spillway.pauses p where p.dataset in ('', w.dataset))
     order by w.number
     limit greatest(0, sqlc.arg(concurrency)::bigint - (select count(*) from spillway.reports h
         where h.tenant_id = sqlc.arg(tenant_id) and h.status in ('queued', 'running') and h.has_slot))))

@@ -13,7 +13,7 @@ import (
 )
 
 const findIdempotent = `-- name: FindIdempotent :one
-select k.request_sha256, r.id, r.tenant_id, r.number, r.created_by, r.scope, r.restrictions, r.schedule_id, r.dataset, r.request, r.request_bytes, r.range_start, r.range_end, r.filename, r.status, r.has_slot, r.dispatch, r.is_long, r.check_at, r.stalled, r.stalled_at, r.fence, r.attempts, r.crashes, r.retrying, r.lease_until, r.object_key, r.compute, r.compute_at_claim, r.compute_forgiven, r.claimed_at, r.download_charged_at, r.row_count, r.byte_count, r.estimated_rows, r.sha256, r.snapshot_at, r.fingerprint, r.error_code, r.error_message, r.created_at, r.started_at, r.finished_at, r.expires_at from spillway.idempotency_keys k join spillway.reports r on r.id = k.report_id
+select k.request_sha256, r.id, r.tenant_id, r.number, r.created_by, r.scope, r.restrictions, r.schedule_id, r.dataset, r.request_id, r.trace_parent, r.request, r.request_bytes, r.range_start, r.range_end, r.filename, r.status, r.has_slot, r.dispatch, r.is_long, r.check_at, r.stalled, r.stalled_at, r.fence, r.attempts, r.crashes, r.retrying, r.lease_until, r.object_key, r.compute, r.compute_at_claim, r.compute_forgiven, r.claimed_at, r.download_charged_at, r.row_count, r.byte_count, r.estimated_rows, r.sha256, r.snapshot_at, r.fingerprint, r.error_code, r.error_message, r.created_at, r.started_at, r.finished_at, r.expires_at from spillway.idempotency_keys k join spillway.reports r on r.id = k.report_id
 where k.tenant_id = $1 and k.scope = $2 and k.key = $3 and k.created_at > now() - $4::interval
 `
 
@@ -47,6 +47,8 @@ func (q *Queries) FindIdempotent(ctx context.Context, arg FindIdempotentParams) 
 		&i.Report.Restrictions,
 		&i.Report.ScheduleID,
 		&i.Report.Dataset,
+		&i.Report.RequestID,
+		&i.Report.TraceParent,
 		&i.Report.Request,
 		&i.Report.RequestBytes,
 		&i.Report.RangeStart,
@@ -87,7 +89,7 @@ func (q *Queries) FindIdempotent(ctx context.Context, arg FindIdempotentParams) 
 }
 
 const findReusable = `-- name: FindReusable :one
-select id, tenant_id, number, created_by, scope, restrictions, schedule_id, dataset, request, request_bytes, range_start, range_end, filename, status, has_slot, dispatch, is_long, check_at, stalled, stalled_at, fence, attempts, crashes, retrying, lease_until, object_key, compute, compute_at_claim, compute_forgiven, claimed_at, download_charged_at, row_count, byte_count, estimated_rows, sha256, snapshot_at, fingerprint, error_code, error_message, created_at, started_at, finished_at, expires_at from spillway.reports
+select id, tenant_id, number, created_by, scope, restrictions, schedule_id, dataset, request_id, trace_parent, request, request_bytes, range_start, range_end, filename, status, has_slot, dispatch, is_long, check_at, stalled, stalled_at, fence, attempts, crashes, retrying, lease_until, object_key, compute, compute_at_claim, compute_forgiven, claimed_at, download_charged_at, row_count, byte_count, estimated_rows, sha256, snapshot_at, fingerprint, error_code, error_message, created_at, started_at, finished_at, expires_at from spillway.reports
 where tenant_id = $1 and fingerprint = $2 and scope = $3 and status = 'succeeded'
     and snapshot_at >= statement_timestamp() - $4::interval and expires_at > statement_timestamp() + $5::interval
 order by snapshot_at desc limit 1
@@ -119,6 +121,8 @@ func (q *Queries) FindReusable(ctx context.Context, arg FindReusableParams) (Rep
 		&i.Restrictions,
 		&i.ScheduleID,
 		&i.Dataset,
+		&i.RequestID,
+		&i.TraceParent,
 		&i.Request,
 		&i.RequestBytes,
 		&i.RangeStart,
@@ -162,6 +166,7 @@ const giveSlots = `-- name: GiveSlots :many
 update spillway.reports set has_slot = true, dispatch = dispatch + 1, check_at = now() + $1::interval
 where reports.id = any(array(
     select w.id from spillway.reports w where w.tenant_id = $2 and w.status = 'queued' and not w.has_slot
+        and not exists (select from spillway.pauses p where p.dataset in ('', w.dataset))
     order by w.number
     limit greatest(0, $3::bigint - (select count(*) from spillway.reports h
         where h.tenant_id = $2 and h.status in ('queued', 'running') and h.has_slot))))
@@ -196,16 +201,16 @@ func (q *Queries) GiveSlots(ctx context.Context, checkAfter time.Duration, tenan
 
 const insertReport = `-- name: InsertReport :one
 with tenant as (
-    update spillway.tenants set reports_made = reports_made + 1, bucket_full_at = $13
+    update spillway.tenants set reports_made = reports_made + 1, bucket_full_at = $15
     where tenants.id = $2 returning reports_made
 ), charge as (
-    insert into spillway.usage (tenant_id, day, reports) values ($2, ($12::timestamptz at time zone 'UTC')::date, 1)
+    insert into spillway.usage (tenant_id, day, reports) values ($2, ($14::timestamptz at time zone 'UTC')::date, 1)
     on conflict (tenant_id, day) do update set reports = usage.reports + 1
 )
-insert into spillway.reports (id, tenant_id, number, created_by, scope, restrictions, schedule_id, dataset, request, range_start, range_end, filename, created_at)
-select $1, $2, tenant.reports_made, $3, $4, $5, $6,
-    $7, $8, $9, $10, $11, $12 from tenant
-returning id, tenant_id, number, created_by, scope, restrictions, schedule_id, dataset, request, request_bytes, range_start, range_end, filename, status, has_slot, dispatch, is_long, check_at, stalled, stalled_at, fence, attempts, crashes, retrying, lease_until, object_key, compute, compute_at_claim, compute_forgiven, claimed_at, download_charged_at, row_count, byte_count, estimated_rows, sha256, snapshot_at, fingerprint, error_code, error_message, created_at, started_at, finished_at, expires_at
+insert into spillway.reports (id, tenant_id, number, created_by, scope, restrictions, schedule_id, request_id, trace_parent, dataset, request, range_start, range_end, filename, created_at)
+select $1, $2, tenant.reports_made, $3, $4, $5, $6, $7, $8,
+    $9, $10, $11, $12, $13, $14 from tenant
+returning id, tenant_id, number, created_by, scope, restrictions, schedule_id, dataset, request_id, trace_parent, request, request_bytes, range_start, range_end, filename, status, has_slot, dispatch, is_long, check_at, stalled, stalled_at, fence, attempts, crashes, retrying, lease_until, object_key, compute, compute_at_claim, compute_forgiven, claimed_at, download_charged_at, row_count, byte_count, estimated_rows, sha256, snapshot_at, fingerprint, error_code, error_message, created_at, started_at, finished_at, expires_at
 `
 
 type InsertReportParams struct {
@@ -215,6 +220,8 @@ type InsertReportParams struct {
 	Scope        string
 	Restrictions catalog.Restrictions
 	ScheduleID   *string
+	RequestID    string
+	TraceParent  string
 	Dataset      string
 	Request      []byte
 	RangeStart   *time.Time
@@ -232,6 +239,8 @@ func (q *Queries) InsertReport(ctx context.Context, arg InsertReportParams) (Rep
 		arg.Scope,
 		arg.Restrictions,
 		arg.ScheduleID,
+		arg.RequestID,
+		arg.TraceParent,
 		arg.Dataset,
 		arg.Request,
 		arg.RangeStart,
@@ -250,6 +259,8 @@ func (q *Queries) InsertReport(ctx context.Context, arg InsertReportParams) (Rep
 		&i.Restrictions,
 		&i.ScheduleID,
 		&i.Dataset,
+		&i.RequestID,
+		&i.TraceParent,
 		&i.Request,
 		&i.RequestBytes,
 		&i.RangeStart,

@@ -19,7 +19,7 @@ set status = 'running', fence = fence + 1, attempts = attempts + 1, check_at = n
     started_at = coalesce(started_at, now()), claimed_at = now(), compute_at_claim = compute
 from spillway.tenants t
 where r.id = $3 and r.status = 'queued' and r.has_slot and t.id = r.tenant_id
-returning r.tenant_id, t.plan, r.request, r.restrictions, r.fence, r.attempts, r.object_key
+returning r.tenant_id, t.plan, r.request, r.restrictions, r.fence, r.attempts, r.object_key, r.request_id, r.trace_parent, r.created_at
 `
 
 type ClaimReportRow struct {
@@ -30,6 +30,9 @@ type ClaimReportRow struct {
 	Fence        int32
 	Attempts     int32
 	ObjectKey    *string
+	RequestID    string
+	TraceParent  string
+	CreatedAt    time.Time
 }
 
 func (q *Queries) ClaimReport(ctx context.Context, lease time.Duration, keyPrefix string, iD string) (ClaimReportRow, error) {
@@ -43,6 +46,9 @@ func (q *Queries) ClaimReport(ctx context.Context, lease time.Duration, keyPrefi
 		&i.Fence,
 		&i.Attempts,
 		&i.ObjectKey,
+		&i.RequestID,
+		&i.TraceParent,
+		&i.CreatedAt,
 	)
 	return i, err
 }
@@ -103,6 +109,7 @@ func (q *Queries) LockQueued(ctx context.Context, id string) (string, error) {
 const peekReport = `-- name: PeekReport :one
 select r.tenant_id, r.fence, r.attempts, r.crashes, r.retrying from spillway.reports r join spillway.tenants t on t.id = r.tenant_id
 where r.id = $1 and r.status = 'queued' and r.has_slot and not t.suspended
+    and not exists (select from spillway.pauses p where p.dataset in ('', r.dataset))
 `
 
 type PeekReportRow struct {
@@ -137,7 +144,7 @@ set status = 'succeeded', has_slot = false, lease_until = null, finished_at = st
     row_count = $2, byte_count = $3, estimated_rows = $4,
     sha256 = $5, snapshot_at = $6, fingerprint = $7
 where id = $8 and fence = $9
-returning id, tenant_id, number, created_by, scope, restrictions, schedule_id, dataset, request, request_bytes, range_start, range_end, filename, status, has_slot, dispatch, is_long, check_at, stalled, stalled_at, fence, attempts, crashes, retrying, lease_until, object_key, compute, compute_at_claim, compute_forgiven, claimed_at, download_charged_at, row_count, byte_count, estimated_rows, sha256, snapshot_at, fingerprint, error_code, error_message, created_at, started_at, finished_at, expires_at
+returning id, tenant_id, number, created_by, scope, restrictions, schedule_id, dataset, request_id, trace_parent, request, request_bytes, range_start, range_end, filename, status, has_slot, dispatch, is_long, check_at, stalled, stalled_at, fence, attempts, crashes, retrying, lease_until, object_key, compute, compute_at_claim, compute_forgiven, claimed_at, download_charged_at, row_count, byte_count, estimated_rows, sha256, snapshot_at, fingerprint, error_code, error_message, created_at, started_at, finished_at, expires_at
 `
 
 type PublishReportParams struct {
@@ -176,6 +183,8 @@ func (q *Queries) PublishReport(ctx context.Context, arg PublishReportParams) (R
 		&i.Restrictions,
 		&i.ScheduleID,
 		&i.Dataset,
+		&i.RequestID,
+		&i.TraceParent,
 		&i.Request,
 		&i.RequestBytes,
 		&i.RangeStart,
@@ -221,6 +230,7 @@ set lease_until = now() + $1::interval, compute = compute_at_claim + (now() - cl
     row_count = $2, byte_count = $3, estimated_rows = $4
 from spillway.tenants t
 where r.id = $5 and fence = $6 and lease_until > now() and t.id = r.tenant_id and not t.suspended
+    and not exists (select from spillway.pauses p where p.dataset in ('', r.dataset))
 `
 
 type RenewLeaseParams struct {

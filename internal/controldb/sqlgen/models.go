@@ -11,6 +11,11 @@ import (
 	"github.com/spillway-reports/spillway/wire"
 )
 
+type Pause struct {
+	Dataset   string
+	CreatedAt time.Time
+}
+
 type Report struct {
 	ID                string
 	TenantID          string
@@ -20,6 +25,8 @@ type Report struct {
 	Restrictions      catalog.Restrictions
 	ScheduleID        *string
 	Dataset           string
+	RequestID         string
+	TraceParent       string
 	Request           []byte
 	RequestBytes      int32
 	RangeStart        *time.Time

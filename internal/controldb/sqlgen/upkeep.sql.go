@@ -192,16 +192,19 @@ update spillway.reports r set check_at = now() + $1::interval
 from spillway.tenants t
 where t.id = r.tenant_id and r.id = any(array(
     select d.id from spillway.reports d where d.check_at <= now() order by d.check_at limit $2 for no key update skip locked))
-returning r.id, r.dispatch, r.is_long, r.stalled_at, t.plan, t.suspended
+returning r.id, r.tenant_id, r.dispatch, r.is_long, r.stalled_at, t.plan, t.suspended,
+    exists (select from spillway.pauses p where p.dataset in ('', r.dataset)) as paused
 `
 
 type TakeDueChecksRow struct {
 	ID        string
+	TenantID  string
 	Dispatch  int32
 	IsLong    bool
 	StalledAt *time.Time
 	Plan      string
 	Suspended bool
+	Paused    bool
 }
 
 func (q *Queries) TakeDueChecks(ctx context.Context, checkAfter time.Duration, most int32) ([]TakeDueChecksRow, error) {
@@ -215,11 +218,13 @@ func (q *Queries) TakeDueChecks(ctx context.Context, checkAfter time.Duration, m
 		var i TakeDueChecksRow
 		if err := rows.Scan(
 			&i.ID,
+			&i.TenantID,
 			&i.Dispatch,
 			&i.IsLong,
 			&i.StalledAt,
 			&i.Plan,
 			&i.Suspended,
+			&i.Paused,
 		); err != nil {
 			return nil, err
 		}

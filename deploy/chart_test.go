@@ -1,0 +1,91 @@
+//go:build helm
+
+// Package deploy_test checks the chart. It needs helm, which `make lint-deploy` provides.
+package deploy_test
+
+import (
+	"os/exec"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/goccy/go-yaml"
+)
+
+func render(t *testing.T, settings ...string) (string, error) {
+	args := []string{"template", "r", "helm/spillway", "--values", "helm/example.yaml"}
+	for _, setting := range settings {
+		args = append(args, "--set", setting)
+	}
+	out, err := exec.CommandContext(t.Context(), "helm", args...).CombinedOutput()
+	return string(out), err
+}
+
+// objects gives each as compact JSON, by its kind and name.
+func objects(t *testing.T, settings ...string) map[string]string {
+	manifest, err := render(t, settings...)
+	if err != nil {
+		t.Fatal(manifest)
+	}
+	all := map[string]string{}
+	for _, document := range regexp.MustCompile(`(?m)^---$`).Split(manifest, -1) {
+		var object struct {
+			Kind     string
+			Metadata struct{ Name string }
+		}
+		text, err := yaml.YAMLToJSON([]byte(document))
+		if err == nil {
+			err = yaml.Unmarshal([]byte(document), &object)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		all[object.Kind+" "+object.Metadata.Name] = strings.ReplaceAll(string(text), " ", "")
+	}
+	return all
+}
+
+func TestOnlyWorkersHaveTheSourcesCredentialsAndAWayToIt(t *testing.T) {
+	for name, text := range objects(t) {
+		if got := strings.Contains(text, "SPILLWAY_SOURCE_URL") || strings.Contains(text, "spillway-source"); got != (name == "Deployment r-worker") {
+			t.Errorf("%s has the credentials: %v", name, got)
+		}
+		if got := strings.Contains(text, "10.1.0.30"); got != (name == "NetworkPolicy r-worker") {
+			t.Errorf("%s has a way to the source: %v", name, got)
+		}
+	}
+}
+
+func TestEachPartHasItsSafeguards(t *testing.T) {
+	pod := []string{`"runAsNonRoot":true`, `"readOnlyRootFilesystem":true`, `"limits":{"cpu"`}
+	server := append([]string{`"path":"/healthz"`, `"path":"/readyz"`, `"name":"SPILLWAY_MAX_CONNECTIONS","value":"1000000"`}, pod...)
+	all := objects(t, "worker.maxReplicas=7", "podMonitor.enabled=true", "env.SPILLWAY_MAX_CONNECTIONS=1000000")
+	for name, wanted := range map[string][]string{
+		"Deployment r-api":                 server,
+		"Deployment r-worker":              append([]string{`"SPILLWAY_MAX_WORKERS","value":"7"`, `"maxSurge":0`, `"terminationGracePeriodSeconds":30`}, server...),
+		"Job r-migrate":                    append([]string{"pre-install,pre-upgrade"}, pod...),
+		"HorizontalPodAutoscaler r-worker": {`"maxReplicas":7`, `"spillway_reports_runnable"`, `"averageValue":"3"`},
+		"HorizontalPodAutoscaler r-api":    {`"maxReplicas":6`},
+		"PodDisruptionBudget r-api":        {`"maxUnavailable":1`},
+		"PodDisruptionBudget r-worker":     {`"maxUnavailable":1`},
+		"NetworkPolicy r-api":              {`"Egress"`, `"port":"http"`},
+		"PodMonitor r-metrics":             {`"port":"ops"`},
+	} {
+		for _, want := range wanted {
+			if !strings.Contains(all[name], want) {
+				t.Errorf("%s lacks %s: %s", name, want, all[name])
+			}
+		}
+	}
+}
+
+func TestValuesThatWouldNotWorkAreRefused(t *testing.T) {
+	for setting, says := range map[string]string{
+		"image=": "Set image", "config=": "--set-file", "env.SPILLWAY_S3_BUCKET=": "SPILLWAY_S3_BUCKET", "env.SPILLWAY_SOURCE_URL=x": "the API would have it",
+		"worker.maxReplicas=0": "worker.maxReplicas", "networkPolicy.source=null": "networkPolicy.source",
+	} {
+		if out, err := render(t, setting); err == nil || !strings.Contains(out, says) {
+			t.Errorf("%s: got %v and %.300s", setting, err, out)
+		}
+	}
+}

@@ -1,0 +1,103 @@
+package checkup
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/spillway-reports/spillway/internal/storage"
+)
+
+// Enough for an upload of two parts, which takes more rights than one.
+const testFileBytes = 9 << 20
+
+// Store takes forTenants, if it is not nil, as the same bucket with its links signed for the public endpoint.
+func (r *Report) Store(ctx context.Context, store, forTenants *storage.Store, prefix string) {
+	const subject = "store"
+	name := "spillway-check-" + rand.Text()
+	key, content := prefix+name, strings.Repeat("x", testFileBytes)
+	if !r.Try(subject, upload(ctx, store, key, content),
+		"Check SPILLWAY_S3_ENDPOINT, _BUCKET and _REGION, that the bucket exists, and that the credentials allow s3:PutObject and s3:GetObject under the prefix.") {
+		_ = store.Remove(ctx, key)
+		return
+	}
+	link, err := download(ctx, store, key, content)
+	worked := r.Try(subject, err, "Allow s3:GetObject by a signed link, and check this machine's clock.")
+	if forTenants != nil {
+		const fix = "Tenants' links lead to SPILLWAY_S3_PUBLIC_ENDPOINT. It must reach the same bucket, with its Host header unchanged."
+		if _, err := download(ctx, forTenants, key, content); errors.Is(err, errNoAnswer) {
+			r.warn(subject, "The public endpoint cannot be tested from here: "+err.Error(), fix)
+		} else {
+			r.Try(subject, err, fix)
+		}
+	}
+	if unsigned, _, _ := strings.Cut(link, "?"); worked {
+		r.privacy(ctx, unsigned, strings.TrimSuffix(unsigned, (&url.URL{Path: key}).EscapedPath())+"?max-keys=1")
+	}
+	err = store.Remove(ctx, key)
+	if status, _, _ := get(ctx, link); err == nil && status == http.StatusOK {
+		err = fmt.Errorf("%s is still there after it was deleted", key)
+	}
+	if r.Try(subject, err, "Allow s3:DeleteObject, s3:AbortMultipartUpload and s3:ListBucketMultipartUploads, and delete "+key+".") && worked {
+		r.OK(subject, "A file was uploaded in parts, downloaded by a signed link, and deleted.")
+	}
+}
+
+func (r *Report) privacy(ctx context.Context, file, listing string) {
+	const fix = "Remove the policy or ACL that grants that to everyone. On AWS, turn on Block Public Access."
+	readable, _, fileErr := get(ctx, file)
+	listed, body, listErr := get(ctx, listing)
+	switch {
+	case readable == http.StatusOK:
+		r.fail("store", "The bucket is public: anyone can download a report without a signature.", fix)
+	case listed == http.StatusOK && strings.Contains(body, "<ListBucketResult"):
+		r.fail("store", "The bucket is public: anyone can list its files.", fix)
+	case r.Try("store", errors.Join(fileErr, listErr), "Run the check again."):
+		r.OK("store", "The bucket is not public.")
+	}
+}
+
+func upload(ctx context.Context, store *storage.Store, key, content string) error {
+	file := store.NewUpload(ctx, key, "text/plain")
+	defer file.Close()
+	if _, err := io.WriteString(file, content); err != nil {
+		return err
+	}
+	_, err := file.Commit()
+	return err
+}
+
+func download(ctx context.Context, store *storage.Store, key, want string) (link string, err error) {
+	if link, _, err = store.Link(ctx, key, "check.txt", time.Minute); err != nil {
+		return "", err
+	}
+	status, got, err := get(ctx, link)
+	if err == nil && got != want {
+		err = fmt.Errorf("a signed link was answered with %d, and not with the file", status)
+	}
+	return link, err
+}
+
+var errNoAnswer = errors.New("no answer")
+
+func get(ctx context.Context, link string) (status int, body string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, link, nil)
+	if err != nil {
+		return 0, "", err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return 0, "", fmt.Errorf("%w: %w", errNoAnswer, errors.Unwrap(err)) // without the link
+	}
+	defer response.Body.Close()
+	content, err := io.ReadAll(io.LimitReader(response.Body, testFileBytes+1))
+	return response.StatusCode, string(content), err
+}

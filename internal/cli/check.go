@@ -1,0 +1,111 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/spillway-reports/spillway/internal/app"
+	"github.com/spillway-reports/spillway/internal/checkup"
+	"github.com/spillway-reports/spillway/internal/config"
+	"github.com/spillway-reports/spillway/internal/queue"
+	"github.com/spillway-reports/spillway/internal/redisconn"
+	"github.com/spillway-reports/spillway/internal/shell"
+	"github.com/spillway-reports/spillway/internal/tenants"
+)
+
+const setVariables = "Give this command the settings that the workers have: see docs/configuration.md."
+
+func checkCommand() *cobra.Command {
+	cmd := shell.Command("check", "Test this deployment's settings and servers, and say how to fix what is wrong", runCheck)
+	cmd.Flags().Int("workers", 0, "the most workers that will run at once (default SPILLWAY_MAX_WORKERS, or 1)")
+	cmd.Flags().Bool("strict", false, "fail on a warning too")
+	return cmd
+}
+
+// Each part is checked whatever became of the others, so that one run shows all that is wrong.
+func runCheck(cmd *cobra.Command, _ []string) error {
+	ctx, variables, report := cmd.Context(), config.FromOS(), &checkup.Report{Out: cmd.OutOrStdout()}
+	if workers, _ := cmd.Flags().GetInt("workers"); cmd.Flags().Changed("workers") {
+		variables["SPILLWAY_MAX_WORKERS"] = strconv.Itoa(workers)
+	}
+	file, path, err := loadConfig()
+	if report.Try("configuration", err, "") {
+		report.OK("configuration", "%s is valid. Datasets: %d. Plans: %d.", path, len(file.Catalog.Datasets), len(file.Plans))
+	}
+	someTenants := checkControl(ctx, report, variables)
+	if settings, err := config.Read[config.Redis](variables); report.Try("redis", err, setVariables) {
+		if client, err := redisconn.Open(settings.RedisURL, queue.RedisTimeout); report.Try("redis", err, "Correct SPILLWAY_REDIS_URL.") {
+			report.Redis(ctx, client)
+			_ = client.Close()
+		}
+	}
+	checkStore(ctx, report, variables)
+	if file != nil {
+		checkSource(ctx, report, variables, file, someTenants)
+	}
+
+	fmt.Fprintf(cmd.OutOrStdout(), "\nFailures: %d. Warnings: %d.\n", report.Failures, report.Warnings)
+	if strict, _ := cmd.Flags().GetBool("strict"); report.Failures > 0 || strict && report.Warnings > 0 {
+		return errors.New("the deployment did not pass")
+	}
+	return nil
+}
+
+// checkControl gives a few tenants' ids.
+func checkControl(ctx context.Context, report *checkup.Report, variables config.Environment) (ids []string) {
+	const subject, enough = "control database", 10
+	settings, err := config.Read[config.Control](variables)
+	if !report.Try(subject, err, setVariables) {
+		return nil
+	}
+	db, err := app.OpenControl(settings)
+	if !report.Try(subject, err, "") {
+		return nil
+	}
+	defer db.Close()
+	if !report.Try(subject, db.Ready(ctx), "Correct SPILLWAY_DATABASE_URL if that is wrong, and run `spillway migrate`.") ||
+		!report.Try(subject, db.CheckWritable(ctx), "Connect to the primary, as the role that ran `spillway migrate`.") {
+		return nil
+	}
+	report.OK(subject, "Its schema is up to date, and can be written.")
+	all, _ := tenants.NewRegistry(db).List(ctx) // without them, one check is left out
+	for _, tenant := range all[:min(len(all), enough)] {
+		ids = append(ids, tenant.ID)
+	}
+	return ids
+}
+
+func checkStore(ctx context.Context, report *checkup.Report, variables config.Environment) {
+	settings, err := config.Read[config.Store](variables)
+	if !report.Try("store", err, setVariables) {
+		return
+	}
+	forTenants, err := app.OpenStore(settings)
+	if !report.Try("store", err, "") {
+		return
+	}
+	if settings.PublicEndpoint == "" {
+		forTenants = nil
+	}
+	settings.PublicEndpoint = ""
+	if store, err := app.OpenStore(settings); report.Try("store", err, "") {
+		report.Store(ctx, store, forTenants, settings.Prefix)
+	}
+}
+
+func checkSource(ctx context.Context, report *checkup.Report, variables config.Environment, file *config.File, someTenants []string) {
+	settings, sourceErr := config.Read[config.Source](variables)
+	fleet, fleetErr := config.Read[config.Fleet](variables)
+	if !report.Try("source", errors.Join(sourceErr, fleetErr), setVariables) || !report.Try("source", fleet.Check(), "") {
+		return
+	}
+	src, err := app.OpenSource(settings, 1, file.Catalog.TenantSetting)
+	if report.Try("source", err, "") {
+		defer src.Close()
+		report.Source(ctx, src, file.Catalog, someTenants, max(1, fleet.MaxWorkers), fleet.SourcePoolSize)
+	}
+}

@@ -1,0 +1,108 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/spillway-reports/spillway/internal/catalog"
+	"github.com/spillway-reports/spillway/internal/spec"
+	"github.com/spillway-reports/spillway/wire"
+)
+
+// Role is what the source lets Spillway do. Names here are quoted where SQL needs that.
+type Role struct {
+	Name      string
+	Superuser bool
+	// Writable is one table that it can change, if there is any.
+	Writable string
+	// ConnectionLimit is negative for none.
+	ConnectionLimit               int
+	LimitsTempFiles               bool
+	ServerVersion, MaxConnections int
+}
+
+const roleSQL = `select quote_ident(rolname), rolsuper,
+	coalesce((select min(c.oid::regclass::text) from pg_class c
+		where relkind in ('r', 'p') and relnamespace not in ('pg_catalog'::regnamespace, 'information_schema'::regnamespace)
+		and (has_table_privilege(c.oid, 'delete, truncate') or has_any_column_privilege(c.oid, 'insert, update'))), ''),
+	rolconnlimit, current_setting('temp_file_limit') <> '-1', current_setting('server_version_num')::int,
+	current_setting('max_connections')::int - current_setting('superuser_reserved_connections')::int
+from pg_roles where rolname = current_user`
+
+// Role describes the role that the Source connects as.
+func (s *Source) Role(ctx context.Context) (role Role, err error) {
+	err = s.inspect(ctx, func(ctx context.Context, tx pgx.Tx) (err error) {
+		rows, _ := tx.Query(ctx, roleSQL)
+		role, err = pgx.CollectOneRow(rows, pgx.RowToStructByPos[Role])
+		return err
+	})
+	return role, err
+}
+
+// Audit is how well the source serves a dataset.
+type Audit struct {
+	Indexes   []Index
+	Relations []Relation
+	// AllEmpty is whether row-level security applies, and none of the tenants that were tried has a row.
+	AllEmpty bool
+}
+
+// Relation is a table or a view that a dataset reads.
+type Relation struct {
+	Name, Schema string
+	// View, if set, reads it with its owner's rights. Reader is that owner, or else Spillway's role.
+	View, Reader string
+	// These are about its row-level security.
+	Secured, Bypassed, HasPolicy bool
+	HasRows                      bool
+}
+
+// The transaction's locks name all that the dataset reads.
+const relationsSQL = `with used as (
+	select c.* from pg_class c where oid in (select relation from pg_locks where pid = pg_backend_pid())
+		and relkind in ('r', 'p', 'v', 'm', 'f') and relnamespace <> 'pg_catalog'::regnamespace
+)
+select format('%s.%I', t.relnamespace::regnamespace, t.relname), t.relnamespace::regnamespace::text, coalesce(v.oid::regclass::text, ''), quote_ident(reader.rolname),
+	t.relrowsecurity, reader.rolsuper or reader.rolbypassrls or pg_has_role(reader.oid, t.relowner, 'usage') and not t.relforcerowsecurity,
+	exists (select from pg_policy p, unnest(p.polroles) granted where p.polrelid = t.oid and p.polpermissive and p.polcmd in ('r', '*')
+		and case when granted = 0 then true else pg_has_role(reader.oid, granted, 'usage') end),
+	t.reltuples > 0 or pg_relation_size(t.oid) > 0
+from used t
+left join lateral (
+	select u.oid, u.relowner from used u join pg_rewrite w on w.ev_class = u.oid join pg_depend d on d.classid = 'pg_rewrite'::regclass and d.objid = w.oid
+	where u.relkind = 'v' and d.refobjid = t.oid and u.oid <> t.oid
+		and not exists (select from pg_options_to_table(u.reloptions) where option_name = 'security_invoker' and option_value::boolean) limit 1
+) v on true
+join pg_roles reader on reader.oid = coalesce(v.relowner, (select oid from pg_roles where rolname = current_user))
+order by 1`
+
+// Audit is for a dataset that has passed Check. It reads at most one row for each of the tenants.
+func (s *Source) Audit(ctx context.Context, dataset *catalog.Dataset, tenants []string) (audit Audit, err error) {
+	if err := s.examine(ctx, dataset, func(ctx context.Context, tx *transaction) (err error) {
+		rows, _ := tx.pooled.Query(ctx, relationsSQL)
+		if audit.Relations, err = pgx.CollectRows(rows, pgx.RowToStructByPos[Relation]); err == nil {
+			audit.Indexes, err = tx.indexes(ctx)
+		}
+		return err
+	}); err != nil {
+		return audit, err
+	}
+	if slices.ContainsFunc(audit.Relations, func(r Relation) bool { return r.Secured && !r.Bypassed }) {
+		audit.AllEmpty = len(tenants) > 0 && !slices.ContainsFunc(tenants, func(tenant string) bool { return s.mayHaveRows(ctx, dataset, tenant) })
+	}
+	return audit, nil
+}
+
+func (s *Source) mayHaveRows(ctx context.Context, dataset *catalog.Dataset, tenant string) bool {
+	one := &spec.Spec{Dataset: dataset, Columns: dataset.Columns[:1], Request: wire.Request{Limit: 1}}
+	return s.Read(ctx, Job{ReportID: "check", Tenant: tenant, Spec: one, Timeout: describeTimeout / 10, MaxRows: 1}, anyRow{}) != nil
+}
+
+// anyRow fails at the first row.
+type anyRow struct{}
+
+func (anyRow) Begin(Outlook) error     { return nil }
+func (anyRow) WriteRow([][]byte) error { return errors.New("there is a row") }
