@@ -4,7 +4,6 @@ package reportcmd
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -102,7 +101,9 @@ func (s *session) wantsJSON() bool {
 
 func (s *session) printJSON(report *wire.Report) error {
 	s.status.clear()
-	encoder := json.NewEncoder(s.OutOrStdout())
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(report)
+	line, err := wire.Marshal(report)
+	if err == nil {
+		_, err = s.OutOrStdout().Write(line)
+	}
+	return err
 }
