@@ -152,5 +152,5 @@ func TestTheAPIDescribesItselfAndItsDatasetsButNotTheSource(t *testing.T) {
 		"/api/schedules /api/schedules/{id} /api/usage /api/webhooks /api/webhooks/{id} /api/webhooks/{id}/deliveries]")
 	submit := described.Paths["/api/reports"]["post"]
 	equal(t, "the body is described", submit.RequestBody.Required, true)
-	equal(t, "answers", fmt.Sprint(slices.Sorted(maps.Keys(submit.Responses))), "[200 202 400 401 403 413 415 422 429 500 503]")
+	equal(t, "answers", fmt.Sprint(slices.Sorted(maps.Keys(submit.Responses))), "[200 202 307 400 401 403 413 415 422 429 500 503]")
 }

@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"fmt"
 	"os/exec"
 	"strings"
 	"testing"
@@ -161,6 +162,40 @@ func TestTheConsoleGoesFromSignInToADownloadedFile(t *testing.T) {
 	b.press("Sign out")
 	b.see("h1", "Sign in")
 	equal(t, "what the tab keeps", b.eval("sessionStorage.length + localStorage.length + document.cookie"), "0")
+}
+
+func TestTheFormKeepsWhatWasFilledInAndIsFreeWhileAPreviewWaits(t *testing.T) {
+	t.Parallel()
+	d, b := deploy(t, setup{}), openTab(t)
+	d.startAPI(withTokens)
+	ann := d.holder("acme", "ann")
+	b.do(chromedp.Navigate(d.api.URL() + "/#token=" + ann.key))
+	b.see("h1", "New report")
+	b.set("[name=type]", "orders")
+	b.set("[name=from]", "2026-01-01")
+	b.set("[name=to]", "2026-01-05")
+	b.set("[name=timezone]", "Asia/Tokyo")
+	b.set("[name=type]", "held")
+	b.set("[name=type]", "orders")
+	b.press("Select none")
+	b.press("Preview")
+	b.see(".error", "needs at least one column")
+
+	b.do(chromedp.Click(chromedp.CSS("[value=summary]")))
+	b.press("+ Add group")
+	b.press("+ Add value")
+	b.press("Preview")
+	b.see("section:has(progress)", "Cancel")
+	b.press("Usage")
+	d.eventually("the preview is cancelled", func() bool { return len(ann.list("?status=canceled").Reports) == 1 })
+	b.press("New report")
+	b.see("h1", "New report")
+	b.press("Preview")
+	b.see("section:has(progress)", "Cancel")
+	b.press("Create report")
+	d.eventually("the report is accepted", func() bool { return len(ann.list("").Reports) == 3 })
+	asked := ann.list("").Reports[0].Request
+	equal(t, "the request", fmt.Sprint(asked.From[:10], " ", asked.Timezone, " ", len(asked.GroupBy), len(asked.Aggregates)), "2026-01-01 Asia/Tokyo 2 2")
 }
 
 func TestATokenInTheFragmentSignsInAndARefusalCountsDown(t *testing.T) {

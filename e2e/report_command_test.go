@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/spillway-reports/spillway/internal/devstack"
@@ -22,12 +23,16 @@ type terminal struct {
 
 func (c *tenant) terminal() terminal { return terminal{c, c.t.TempDir()} }
 
+func (c terminal) environ() []string {
+	return devstack.Environ(env{"SPILLWAY_URL": c.api.URL() + "/", "SPILLWAY_KEY": c.key + "\r", "GORACE": c.env["GORACE"]})
+}
+
 // start takes arguments with | between them.
 func (c terminal) start(line string) (_ *exec.Cmd, wait func() (code int, stdout, stderr string)) {
 	var out, errs strings.Builder
 	cmd := exec.CommandContext(c.t.Context(), filepath.Join(programs, "spillway"), strings.Split("report|"+line, "|")...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = c.dir, &out, &errs
-	cmd.Env = devstack.Environ(env{"SPILLWAY_URL": c.api.URL() + "/", "SPILLWAY_KEY": c.key + "\r", "GORACE": c.env["GORACE"]})
+	cmd.Env = c.environ()
 	testenv.Check(c.t, cmd.Start())
 	return cmd, func() (int, string, string) {
 		_ = cmd.Wait()
@@ -94,9 +99,30 @@ func TestTheCommandLineRunsListsShowsAndDownloads(t *testing.T) {
 	equal(t, "a download", acme.run("download|"+report.ID+"|-o|-"), acme.read("a.csv.gz"))
 	equal(t, "the folder", acme.files(), "Q1.XLSX a.csv.gz orders_2026-01-01_2026-01-01.csv")
 
-	offered, _, err := attempt(t, env{"SPILLWAY_URL": acme.api.URL(), "SPILLWAY_KEY": acme.key}, "spillway", "__complete", "report", "run", "orders", "--columns", "")
+	offered, _, err := attempt(t, env{"SPILLWAY_URL": acme.api.URL(), "SPILLWAY_KEY": acme.key}, "spillway", "__complete", "report", "run", "orders", "--columns", "total,")
 	testenv.Check(t, err)
-	matches(t, offered, "^id\tinteger\ncreated_at")
+	matches(t, offered, "^total,id\tinteger\ntotal,created_at")
+}
+
+func TestTheOutputIsWhatItsNameSaysAndSparesWhatTheShellOpened(t *testing.T) {
+	t.Parallel()
+	acme := running(t, setup{}).tenant("acme").terminal()
+	const ids = runFirstHours + "|--columns|id,total|--where|id=2"
+	acme.write("bom.json", `{"csv": {"bom": true}}`)
+	acme.run(ids + "|--request|bom.json|-o|a.tsv")
+	acme.run(ids + "|-o|a.tsv.d.csv")
+	equal(t, "the files", acme.read("a.tsv")+acme.read("a.tsv.d.csv"), "\uFEFFid\ttotal\n2\t2.50\nid,total\n2,2.50\n")
+	acme.expectExit("download|"+acme.list("").Reports[0].ID+"|-o|b.tsv", 2, "whose delimiter is")
+	matches(t, acme.run("run|orders|--from|2026-01-01|--to|2026-04-30|--split|-o|c.tsv.gz"), `^c_2026-01-01_\S+\.tsv\.gz\n`)
+
+	script := exec.CommandContext(t.Context(), "sh", "-c", `umask 022; { echo before; "$@" -o /dev/stdout; echo after; } >log; "$@" -o /dev/fd/3 3>>log
+		touch shared.csv; chmod 664 shared.csv; "$@" -o shared.csv; ls -l shared.csv
+		{ sleep 0.2; "$@" -o -; echo "$?" >&2; } | true`, "sh", filepath.Join(programs, "spillway"), "report")
+	script.Args, script.Dir, script.Env = append(script.Args, strings.Split(ids, "|")...), acme.dir, acme.environ()
+	said, err := script.CombinedOutput()
+	testenv.Check(t, err)
+	matches(t, string(said), `^-rw-rw-r--.* shared.csv\n141\n$`)
+	equal(t, "the shell's file", acme.read("log"), "before\nid,total\n2,2.50\nafter\nid,total\n2,2.50\n")
 }
 
 func TestARequestFileWorksAsPeopleSaveIt(t *testing.T) {
@@ -129,7 +155,10 @@ func TestAFailureHasItsExitCodeAndLeavesTheOldFile(t *testing.T) {
 	acme.expectExit(runFirstHours+"|--frmo", 2, "unknown flag")
 	acme.expectExit(runFirstHours+"|-o|a.xls", 2, "end the name with .xlsx")
 	acme.expectExit(runFirstHours+"|--format|parquet|-o|a.csv", 2, "not a name for a report that is parquet")
-	acme.expectExit(runFirstHours+"|-o|missing/a.csv", 1, "cannot write missing/a.csv")
+	acme.expectExit(runFirstHours+"|-o|missing/a.csv", 1, "cannot write in missing")
+	acme.expectExit(runFirstHours+"|-o|a.xslx", 2, "no format for .xslx")
+	acme.expectExit("bogus", 2, "unknown command")
+	acme.expectExit("run|orders|--from|2026-01-01|--to|2026-06-30|--split|-o|old.csv", 4, "leaves 1 today; none was submitted")
 	acme.expectExit("run|orders|--from|2026-01-01|--to|2026-12-31", 2, "With --split")
 	acme.expectExit("show|rep_a", 3, "no such report")
 	acme.expectExit("run|broken|-o|old.csv", 6, "internal")
@@ -169,4 +198,18 @@ func TestAnInterruptCancelsTheReportAndSubmitsNoMore(t *testing.T) {
 	testenv.Check(t, cmd.Process.Signal(os.Interrupt))
 	code, _, stderr := wait()
 	equal(t, stderr, fmt.Sprint(code, len(acme.list("").Reports), len(acme.list("?status=canceled").Reports), acme.files()), "130 2 2")
+}
+
+func TestASecondInterruptEndsACommandThatIsBlocked(t *testing.T) {
+	t.Parallel()
+	d := deploy(t, setup{})
+	d.startAPI()
+	acme := d.tenant("acme").terminal()
+	testenv.Check(t, syscall.Mkfifo(filepath.Join(acme.dir, "request"), 0o600))
+	cmd, wait := acme.start("run|--request|request")
+	writer, err := os.OpenFile(filepath.Join(acme.dir, "request"), os.O_WRONLY, 0) // returns once the command is reading
+	testenv.Check(t, err)
+	defer writer.Close()
+	go wait()
+	d.eventually("the command has ended", func() bool { return cmd.Process.Signal(syscall.SIGTERM) != nil })
 }

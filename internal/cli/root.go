@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/signal"
 	"syscall"
@@ -26,7 +27,10 @@ func Main() int {
 	// With SIGPIPE caught, `spillway dev | head` still stops its servers.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
-	if err := Root().ExecuteContext(ctx); err != nil {
+	err := Root().ExecuteContext(ctx)
+	if failed, ok := errors.AsType[*fs.PathError](err); ok && errors.Is(failed, syscall.EPIPE) {
+		return 128 + int(syscall.SIGPIPE) // the reader has had enough, as head does
+	} else if err != nil {
 		fmt.Fprintln(os.Stderr, "spillway:", err)
 		exit, _ := errors.AsType[shell.ExitError](err)
 		return max(exit.Code, 1)
@@ -48,7 +52,12 @@ func Root() *cobra.Command {
 
 // group fails on an unknown subcommand, where cobra alone would print help and succeed.
 func group(name, summary string, commands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: name, Short: summary, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd := &cobra.Command{Use: name, Short: summary, Args: cobra.ArbitraryArgs, RunE: func(cmd *cobra.Command, args []string) error {
+		if err := cobra.NoArgs(cmd, args); err != nil {
+			return shell.Exit(shell.ExitUsage, err)
+		}
+		return cmd.Help()
+	}}
 	cmd.AddCommand(commands...)
 	return cmd
 }

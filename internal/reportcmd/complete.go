@@ -2,6 +2,7 @@ package reportcmd
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,7 +16,7 @@ func offer(cmd *cobra.Command, flag string, words ...string) {
 
 // fromServer offers nothing if the server does not answer at once.
 func fromServer(list func(ctx context.Context, api *client.Client, args []string) []string) cobra.CompletionFunc {
-	return func(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		api, err := connect()
 		if err != nil {
 			return nil, cobra.ShellCompDirectiveNoFileComp
@@ -23,7 +24,11 @@ func fromServer(list func(ctx context.Context, api *client.Client, args []string
 		api.MaxRetries = 0
 		ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
 		defer cancel()
-		return list(ctx, api, args), cobra.ShellCompDirectiveNoFileComp
+		offers := list(ctx, api, args)
+		for i := range offers { // the shell matches the whole word, with the items before its last comma
+			offers[i] = typed[:strings.LastIndex(typed, ",")+1] + offers[i]
+		}
+		return offers, cobra.ShellCompDirectiveNoFileComp
 	}
 }
 

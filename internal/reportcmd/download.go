@@ -33,7 +33,13 @@ func withOutput(cmd *cobra.Command) *cobra.Command {
 	return cmd
 }
 
-func (s *session) output() destination { return destination(s.Flag("output").Value.String()) }
+func (s *session) output() destination {
+	path := s.Flag("output").Value.String()
+	if path == "/dev/stdout" || path == "/dev/fd/1" {
+		return standardOutput
+	}
+	return destination(path)
+}
 
 func isPlainText(request wire.Request) bool {
 	return request.Compression == "none" && format.Named(request.Format).Compressible
@@ -50,10 +56,10 @@ func (s *session) checkOutput(request wire.Request) error {
 	case to.isFolder():
 		path = filepath.Join(path, "report")
 	}
-	if err := to.suits(request.Format, request.Compression); err != nil {
+	if err := to.suits(request); err != nil {
 		return err
 	}
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() { // opening a pipe would end its reader
+	if isStream(path) { // opening a pipe would end its reader
 		return nil
 	}
 	trial, err := create(path)
@@ -83,7 +89,7 @@ func (s *session) save(ctx context.Context, report *wire.Report, path string) er
 }
 
 func (s *session) fetch(ctx context.Context, report *wire.Report, w io.Writer) error {
-	if s.status.clear(); s.output() != standardOutput {
+	if s.status.clear(); s.output() != standardOutput || !isTerminal(os.Stdout) {
 		w = io.MultiWriter(w, s.status.meter(report.Result.Bytes))
 	}
 	return s.api.Download(ctx, report, w)
@@ -100,7 +106,7 @@ func (s *session) saved(path string, reports ...*wire.Report) (err error) {
 	if s.output() != standardOutput {
 		s.status.keep("Saved %s rows in %s", humanize.Comma(rows), path)
 	}
-	if path != string(s.output()) && !s.wantsJSON() && !s.status.onTerminal {
+	if path != string(s.output()) && !s.wantsJSON() && (!s.status.onTerminal || !isTerminal(os.Stdout)) {
 		_, err = fmt.Fprintln(s.OutOrStdout(), path)
 	}
 	return err

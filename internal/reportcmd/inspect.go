@@ -22,7 +22,7 @@ func listCommand() *cobra.Command {
 		if limit < 0 {
 			return shell.Usagef("--limit must be 0 or more")
 		}
-		options := client.ListOptions{Status: wire.Status(strings.ToLower(status)), ScheduleID: scheduleID, PageSize: min(cmp.Or(limit, largestPage), largestPage)}
+		options := client.ListOptions{Status: wire.Status(strings.Replace(strings.ToLower(status), "cancelled", "canceled", 1)), ScheduleID: scheduleID, PageSize: min(cmp.Or(limit, largestPage), largestPage)}
 		return s.list(options, limit)
 	})
 	cmd.ValidArgsFunction = cobra.NoFileCompletions

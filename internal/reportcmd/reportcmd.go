@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"os/signal"
 	"strings"
 	"time"
 	"unicode"
@@ -52,6 +53,8 @@ func command(use, summary string, run func(s *session, args []string) error) *co
 			s.status.show("Trying again in %s: %v", wait.Round(time.Second), cause)
 		}
 		defer s.status.clear()
+		// A read or a write may block for good, so a second signal ends the process at once.
+		context.AfterFunc(cmd.Context(), func() { signal.Reset() })
 		return withExitCode(cmd.Context(), run(s, args))
 	})
 	cmd.Flags().Bool("json", false, "print each report as a line of JSON")
@@ -87,7 +90,11 @@ func withExitCode(ctx context.Context, err error) error {
 	case problem.Status == http.StatusTooManyRequests:
 		return shell.Exit(exitLimited, fmt.Errorf("%w Try again in %s", err, time.Duration(problem.RetryAfter)*time.Second))
 	case len(problem.Windows) > 0:
-		return shell.Usagef("%w\nWith --split, it is fetched as those %d reports", err, len(problem.Windows))
+		var listed strings.Builder
+		for _, window := range problem.Windows {
+			fmt.Fprintf(&listed, "\n  %s to %s", window.From, window.To)
+		}
+		return shell.Usagef("%w%s\nWith --split, it is fetched as those %d reports", err, &listed, len(problem.Windows))
 	default:
 		denied := map[int]int{http.StatusUnauthorized: exitDenied, http.StatusForbidden: exitDenied, http.StatusNotFound: exitDenied}
 		return shell.Exit(cmp.Or(denied[problem.Status], shell.ExitUsage), err)

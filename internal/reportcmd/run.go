@@ -2,13 +2,17 @@ package reportcmd
 
 import (
 	"errors"
+	"regexp"
 	"strings"
 
+	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
 	"github.com/spillway-reports/spillway/internal/shell"
 	"github.com/spillway-reports/spillway/wire"
 )
+
+var anyExtension = regexp.MustCompile(`\.[A-Za-z]\w*$`)
 
 func runCommand() *cobra.Command {
 	cmd := withOutput(command("run [TYPE]", "Ask for a report, wait for it, and save its file", (*session).run))
@@ -57,17 +61,22 @@ func (s *session) ended(report *wire.Report, err error) error {
 
 func (s *session) followOutputName(d draft) error {
 	to := s.output()
-	if err := to.suits(s.Flag("format").Value.String(), s.Flag("compression").Value.String()); err != nil {
+	if err := to.suits(wire.Request{Format: s.Flag("format").Value.String(), Compression: s.Flag("compression").Value.String()}); err != nil {
 		return err
 	}
-	name, compression, _ := to.kind()
-	for field, value := range map[string]string{"format": name, "compression": compression} {
+	wanted, _ := to.kind()
+	for field, value := range map[string]string{"format": wanted.format, "compression": wanted.compression} {
 		if value != "" {
 			d.set(field, value)
 		}
 	}
-	if strings.Contains(strings.ToLower(string(to))+".", ".tsv.") && name == "csv" && d["csv"] == nil {
-		d.set("csv", map[string]string{"delimiter": "\t"})
+	if extension := anyExtension.FindString(wanted.stem); d["format"] == nil && extension != "" && !strings.EqualFold(extension, ".txt") {
+		return shell.Usagef("there is no format for %s files; end the name with .csv, .tsv, .jsonl, .parquet or .xlsx, or give --format", extension)
+	}
+	options := draft{}
+	if wanted.isTabbed && (d["csv"] == nil || json.Unmarshal(d["csv"], &options) == nil) && options != nil && options["delimiter"] == nil {
+		options.set("delimiter", "\t")
+		d.set("csv", options)
 	}
 	return nil
 }

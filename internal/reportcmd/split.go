@@ -9,7 +9,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/spillway-reports/spillway/internal/format"
 	"github.com/spillway-reports/spillway/internal/shell"
 	"github.com/spillway-reports/spillway/wire"
 )
@@ -30,7 +29,8 @@ func (s *session) runSplit(request wire.Request, windows []wire.Window) error {
 			path = filepath.Join(path, filepath.Base(report.Result.Filename))
 		}
 		if !destination(path).isFolder() {
-			_, _, stem := format.OfFilename(path)
+			named, _ := destination(path).kind()
+			stem := named.stem
 			path = fmt.Sprintf("%s_%.[2]*[3]s_%.[2]*[4]s%s", stem, len(time.DateOnly), report.Request.From, report.Request.To, path[len(stem):])
 		}
 		return s.save(ctx, report, path)
@@ -48,6 +48,9 @@ func (s *session) runJoined(request wire.Request, windows []wire.Window) error {
 		reports = append(reports, report)
 		return s.fetch(ctx, report, &headerless{w: file, pastHeader: len(reports) == 1 || request.Format != "csv"})
 	}); err != nil {
+		for _, report := range reports {
+			err = fmt.Errorf("%w\n%s to %s was made, and can still be downloaded as %s", err, report.Request.From, report.Request.To, report.ID)
+		}
 		return err
 	}
 	if err := file.commit(); err != nil {
@@ -58,7 +61,7 @@ func (s *session) runJoined(request wire.Request, windows []wire.Window) error {
 
 // eachWindow calls take for one report at a time, in order. The first error cancels those that are running.
 func (s *session) eachWindow(request wire.Request, windows []wire.Window, take func(context.Context, *wire.Report) error) error {
-	parallel, err := s.parallelism()
+	parallel, err := s.parallelism(request, len(windows))
 	if err != nil {
 		return err
 	}
@@ -88,14 +91,15 @@ func (s *session) eachWindow(request wire.Request, windows []wire.Window, take f
 	return running.Wait()
 }
 
-func (s *session) parallelism() (int, error) {
+// parallelism also refuses to spend the day's quota on a range that it cannot finish.
+func (s *session) parallelism(request wire.Request, reports int) (int, error) {
 	asked, _ := s.Flags().GetInt("parallel")
-	if asked == 1 {
-		return 1, nil
-	}
 	usage, err := s.api.Usage(s.Context())
 	if err != nil {
 		return 0, err
+	}
+	if left := max(0, int(usage.ReportsPerDay.Limit-usage.ReportsPerDay.Used)); reports > left && request.ReuseWithin == 0 {
+		return 0, shell.Exit(exitLimited, fmt.Errorf("the range takes %d reports, and reports_per_day leaves %d today; none was submitted", reports, left))
 	}
 	if s.status.clear(); asked > usage.Concurrency {
 		s.PrintErrf("Warning: the plan runs %d reports at once (concurrency), so --parallel %d would only queue the rest. Using %[1]d.\n", usage.Concurrency, asked)

@@ -26,7 +26,8 @@ type statusLine struct {
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
 func newStatusLine() *statusLine {
-	return &statusLine{onTerminal: isTerminal(os.Stderr) && isTerminal(os.Stdout)}
+	out, err := os.Stdout.Stat()
+	return &statusLine{onTerminal: isTerminal(os.Stderr) && (isTerminal(os.Stdout) || err == nil && out.Mode().IsRegular())}
 }
 
 func (l *statusLine) show(format string, args ...any) {

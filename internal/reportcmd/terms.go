@@ -20,7 +20,9 @@ var (
 	listItem  = regexp.MustCompile(`\s*(` + quoted + `|[^,]*?)\s*(?:,|$)`)
 	isQuoted  = regexp.MustCompile(`^(?:` + quoted + `)$`)
 	// Unquoted, these are far likelier to be SQL than a value.
-	looksLikeSQL = regexp.MustCompile(`(?i)^null$|^["']|\s(and|or|&&|\|\|)\s.*([<>=]|\s(in|is|contains)\s)`)
+	looksLikeSQL = regexp.MustCompile(`(?i)^null$|^["'“„‘]|\s(and|or|&&|\|\|)\s.*([<>=]|\s(in|is|contains)\s)`)
+	// After = or !=, these are far likelier to divide values or conditions than to be in one.
+	looksLikeSeveral = regexp.MustCompile(`(?i),|&&|\|\||\sor\s`)
 
 	aggregateTerm = regexp.MustCompile(`(?i)^\s*(\w+)\s*(?:\(\s*(.*?)\s*\)|:(\S+))?(?:\s+as\s+(.+?))?\s*$`)
 	orderTerm     = regexp.MustCompile(`(?i)^\s*(.*?)(?:[\s:]+(asc|desc))?\s*$`)
@@ -55,7 +57,7 @@ func parseWhere(text string) (wire.Filter, error) {
 			}
 		}
 		filter.Value = items
-	case isAmbiguous(value):
+	case isAmbiguous(value), (filter.Op == "eq" || filter.Op == "neq") && !isQuoted.MatchString(value) && looksLikeSeveral.MatchString(value):
 		return filter, ambiguous(text)
 	default:
 		filter.Value = unquote(value)
@@ -68,7 +70,7 @@ func isAmbiguous(value string) bool {
 }
 
 func ambiguous(text string) error {
-	return shell.Usagef("--where %q is ambiguous: give each condition its own --where, test for NULL with 'is null', and put a value that is meant as it stands in quotes", text)
+	return shell.Usagef("--where %q is ambiguous: give each condition its own --where, list values with 'in' or 'not in', test for NULL with 'is null', and put a value that is meant as it stands in straight quotes", text)
 }
 
 func parseGroup(text string) (wire.Group, error) {

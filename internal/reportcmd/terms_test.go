@@ -29,6 +29,11 @@ func TestConditionsAreReadAsPeopleTypeThem(t *testing.T) {
 		"status=paid and total>5":      "ambiguous",
 		"status='paid' or status='x'":  "ambiguous",
 		"status in a,b and total >= 5": "ambiguous",
+		"status!=paid,open":            "ambiguous",
+		"status=paid&&total>5":         "ambiguous",
+		"status=paid or open":          "ambiguous",
+		"status=“paid”":                "ambiguous",
+		"name='Doe, Jo'":               `{"field":"name","op":"eq","value":"Doe, Jo"}`,
 		"note=NULL":                    "ambiguous",
 	} {
 		filter, err := parseWhere(text)

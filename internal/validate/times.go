@@ -2,6 +2,7 @@ package validate
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"strings"
 	"time"
@@ -155,7 +156,7 @@ func (r *request) refuseSpan(at *node) {
 	if cuts, ok := r.Range.Cuts(r.Dataset.MaxSpanDays, maxWindows); ok {
 		r.found.Windows = windows(r.Request.From, cuts, r.Request.To)
 	} else {
-		fix = "ask for a shorter range"
+		fix = fmt.Sprintf("ask for a shorter range, since this one would take over %d reports", maxWindows)
 	}
 	r.fault(at, "makes a range of %d days, and %s allows at most %d days (max_span_days); %s",
 		max(days, int64(r.Dataset.MaxSpanDays)+1), r.Dataset.Name, r.Dataset.MaxSpanDays, fix)

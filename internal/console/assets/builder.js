@@ -1,4 +1,4 @@
-import { asCurl, call, submit } from "./api.js";
+import { asCurl, call, credential, submit } from "./api.js";
 import { contentPart } from "./content.js";
 import { button, choices, field, select, showToCopy } from "./controls.js";
 import { h, quiet, show } from "./dom.js";
@@ -10,7 +10,7 @@ import { reportList } from "./reports.js";
 import { askForSchedule } from "./schedules.js";
 import { titled } from "./words.js";
 
-const recentReports = 5;
+const [recentReports, mostWindowButtons] = [5, 6];
 
 /** @returns {Part} */
 function filePart() {
@@ -30,9 +30,9 @@ function filePart() {
   };
 }
 
-/** The parts that start afresh with each dataset. @param {ReportType} type */
-function datasetParts(type) {
-  const range = rangePart(type);
+/** @param {ReportType} type @param {import("./range.js").RangePart} [rangeBefore] */
+function datasetParts(type, rangeBefore) {
+  const range = rangePart(type, rangeBefore);
   return { type, range, all: [range, contentPart(type), filtersPart(type)] };
 }
 
@@ -43,16 +43,31 @@ function requestForm(types, first) {
   const draw = () => show(body, parts.type.description && quiet(parts.type.description), ...parts.all.map((part) => part.element));
   const dataset = select({ name: "type", "data-at": "type" }, types.map((type) => [type.name, titled(type.name)]));
   dataset.addEventListener("change", () => {
-    parts = datasetParts(types[dataset.selectedIndex] ?? first);
+    parts = datasetParts(types[dataset.selectedIndex] ?? first, parts.range);
     draw();
   });
   draw();
   return {
-    element: h("form", { class: "card stack", novalidate: true, "aria-label": "New report" }, field("Dataset", dataset), body, file.element),
+    dataset, fields: [field("Dataset", dataset), body, file.element],
     parts: () => parts,
     /** @returns {ReportRequest} */
     read: () => Object.assign({ type: parts.type.name }, ...[...parts.all, file].map((part) => part.read())),
   };
+}
+
+/** @type {Map<string, ReturnType<typeof requestForm>>} What was filled in outlasts a visit to another page. */
+const kept = new Map();
+addEventListener("signedout", () => kept.clear());
+
+/** @param {{from: string, to: string}[]} windows @param {(from: string, to: string) => void} choose */
+function windowChoices(windows, choose) {
+  if (windows.length <= mostWindowButtons) return h("div", { class: "row" }, ...windows.map(({ from, to }) => button(`${from} to ${to}`, "plain small", () => choose(from, to))));
+  const menu = select({ "aria-label": "A range that fits" }, [["", "Choose a range"], ...windows.map(({ from, to }) => [`${from} to ${to}`])]);
+  menu.addEventListener("change", () => {
+    const chosen = windows[menu.selectedIndex - 1];
+    if (chosen) choose(chosen.from, chosen.to);
+  });
+  return h("div", {}, menu);
 }
 
 /** @param {AbortSignal} signal */
@@ -60,24 +75,29 @@ export async function builderPage(signal) {
   /** @type {{report_types: ReportType[]}} */
   const { report_types: types } = await call("GET", "report-types", { signal });
   if (!types[0]) return h("p", { class: "card narrow empty" }, "No dataset is open to you.");
-  const form = requestForm(types, types[0]);
-  const [feedback, preview, recent] = [new Feedback(form.element), previewPanel(signal), await reportList(signal, recentReports)];
+  const recent = await reportList(signal, recentReports);
+  const owner = JSON.stringify([credential(), types]);
+  const form = kept.get(owner) ?? requestForm(types, types[0]);
+  kept.set(owner, form);
+  const element = h("form", { class: "card stack", novalidate: true, "aria-label": "New report" }, ...form.fields);
+  const feedback = new Feedback(element);
+  const preview = previewPanel(signal, (error) => feedback.report(error));
+  form.dataset.addEventListener("change", preview.reset, { signal });
 
-  feedback.suggest = ({ windows }) => windows && h("div", { class: "row" }, ...windows.map(({ from, to }) =>
-    button(`${from} to ${to}`, "plain small", () => form.parts().range.choose(from, to))));
+  feedback.suggest = ({ windows }) => windows && windowChoices(windows, (from, to) => form.parts().range.choose(from, to));
   feedback.buttons = [
     h("button", { class: "primary" }, "Create report"),
-    button("Preview", "", () => feedback.run(() => preview.load(form.read()))),
+    button("Preview", "", () => feedback.run(() => preview.start(form.read()))),
   ];
-  form.element.addEventListener("submit", (event) => {
+  element.addEventListener("submit", (event) => {
     event.preventDefault();
     return feedback.run(async () => recent.add(await submit(form.read())));
   });
-  form.element.append(feedback.element, h("div", { class: "row actions" }, ...feedback.buttons,
+  element.append(feedback.element, h("div", { class: "row actions" }, ...feedback.buttons,
     button("Schedule…", "plain", () => askForSchedule(form.read(), form.parts().type)),
     button("Copy as curl", "plain", () => showToCopy("This request as curl", "Set SPILLWAY_KEY to your key, and run:", asCurl("reports", form.read())))));
 
-  return h("div", { class: "stack" }, h("h1", {}, "New report"), h("div", { class: "columns" }, form.element, h("div", { class: "stack" },
+  return h("div", { class: "stack" }, h("h1", {}, "New report"), h("div", { class: "columns" }, element, h("div", { class: "stack" },
     preview.element,
     h("section", { class: "card stack" }, h("div", { class: "row apart" }, h("h2", {}, "Recent reports"), h("a", { href: "#reports" }, "See all")), recent.element))));
 }

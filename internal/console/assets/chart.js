@@ -41,7 +41,8 @@ function plot(series, bucket, title, width) {
     svg("text", { x: left - 8, y: y(tick) + 4, "text-anchor": "end" }, tick.toLocaleString(undefined, { notation: "compact", maximumSignificantDigits: 3 })),
   ]);
   const marks = series.map(([name, own], i) => svg("g", { class: `series-${i}` },
-    series.length > 1 && svg("polyline", { points: own.map((p) => `${x(p.time)},${y(p.value)}`).join(" ") }),
+    // The line breaks where a bucket has no row, since any value drawn there would be made up.
+    series.length > 1 && svg("path", { d: own.map((p, at) => `${Math.abs(p.time - (own[at - 1]?.time ?? Infinity)) < 1.5 * bucket ? "L" : "M"}${x(p.time)},${y(p.value)}`).join("") }),
     ...own.map((p) => {
       const tip = svg("title", {}, `${[p.label, name].filter(Boolean).join(", ")}: ${p.text}`);
       return series.length > 1

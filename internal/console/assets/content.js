@@ -31,11 +31,12 @@ function groupRow(columns, first) {
   return { controls: { field, by }, read: () => ({ field: field.value, by: by.value || undefined }) };
 }
 
-/** @param {Column[]} columns */
-function aggregateRow(columns) {
+/** @param {Column[]} columns @param {Aggregate[]} others */
+function aggregateRow(columns, others) {
   /** @param {string} name */
   const columnsFor = (name) => columns.filter((column) => column.aggregates.includes(name));
-  const fn = select({ "aria-label": "Function", onchange: adapt }, functions.filter(([name = ""]) => columnsFor(name).length > 0));
+  const offered = functions.filter(([name = ""]) => columnsFor(name).length > 0);
+  const fn = select({ "aria-label": "Function", onchange: adapt }, offered, offered.find(([name]) => others.every((other) => other.fn !== name))?.[0]);
   const field = select({ "aria-label": "Column" }, []);
   function adapt() {
     const allowed = columnsFor(fn.value);
@@ -49,8 +50,10 @@ function aggregateRow(columns) {
 /** @param {ReportType} type @returns {Part} */
 function summaryPart(type) {
   const groupable = type.columns.filter((column) => column.aggregates.includes("count_distinct"));
-  const groups = terms("Group by", "group_by", "group", () => groupRow(groupable, type.time_fields[0]));
-  const aggregates = terms("Values", "aggregates", "value", () => aggregateRow(type.columns));
+  const likeliest = [...type.time_fields.slice(0, 1), ...groupable.filter((column) => column.type === "text").map((column) => column.name)];
+  const groups = terms("Group by", "group_by", "group", (/** @type {Group[]} */ others) =>
+    groupRow(groupable, likeliest.find((name) => others.every((other) => other.field !== name))));
+  const aggregates = terms("Values", "aggregates", "value", (/** @type {Aggregate[]} */ others) => aggregateRow(type.columns, others));
   if (type.time_fields.length > 0) groups.add();
   aggregates.add();
   return {

@@ -41,7 +41,7 @@ export function choices(legend, name, options) {
  * A list of rows that can be added and removed, such as filters. Reading it numbers the rows, for faults to find them.
  * @template Term
  * @param {string} legend @param {string} name @param {string} noun
- * @param {() => {controls: Record<string, HTMLElement>, read(): Term}} create
+ * @param {(others: Term[]) => {controls: Record<string, HTMLElement>, read(): Term}} create
  */
 export function terms(legend, name, noun, create) {
   /** @type {Set<ReturnType<typeof create> & {row: HTMLElement}>} */
@@ -49,7 +49,7 @@ export function terms(legend, name, noun, create) {
   const rows = h("div", { class: "stack tight" });
   const adder = button(`+ Add ${noun}`, "plain small", () => add().querySelector("select")?.focus());
   function add() {
-    const term = { ...create(), row: h("div", { class: "row term" }) };
+    const term = { ...create([...all].map((other) => other.read())), row: h("div", { class: "row term" }) };
     const remove = button("×", "plain", () => {
       all.delete(term);
       term.row.remove();

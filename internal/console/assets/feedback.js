@@ -3,6 +3,23 @@ import { newID } from "./controls.js";
 import { h, show } from "./dom.js";
 import { duration } from "./words.js";
 
+/** @type {[RegExp, string][]} The API's advice names its own fields, and these name the console's controls. */
+const ownAdvice = [
+  [/; give it another name with as$/, "; choose another, or remove it"],
+  [/^is required for \w+; to test for NULL.*/, "needs a value; to find rows without one, choose “has no value”"],
+  [/^is empty; name at least one column.*/, "needs at least one column"],
+];
+
+/** @param {string} message */
+const inOwnWords = (message) => ownAdvice.reduce((text, [pattern, advice]) => text.replace(pattern, advice), message);
+
+/** @param {{location: string, message: string}} fault */
+function describeUnplaced({ location, message }) {
+  const [, reportPart] = /^body\.report\.(\w+)/.exec(location) ?? [];
+  if (reportPart) return `Close this, and correct the report's ${reportPart.replace("_", " ")}: this ${message}.`;
+  return `${location.replace(/^body\.?/, "") || "This"} ${message}.`;
+}
+
 /** Runs a form's or a list's calls one at a time, and shows what goes wrong with them. */
 export class Feedback {
   element = h("div", { class: "stack tight", role: "alert", hidden: true });
@@ -18,7 +35,7 @@ export class Feedback {
     this.form = form;
   }
 
-  /** @param {() => Promise<unknown>} work @param {boolean} [urgent] a cancel has a limit of its own, so it never waits */
+  /** @param {() => Promise<unknown>} work @param {boolean} [urgent] a cancel or a read has a limit of its own, so it never waits */
   async run(work, urgent = false) {
     if (!urgent && (this.#busy || Date.now() < this.#waitUntil)) return;
     this.#clear();
@@ -38,7 +55,8 @@ export class Feedback {
     if (!(error instanceof Refusal)) throw error;
     const { errors, detail, retry_after: wait } = error.problem;
     if (wait) return this.#countDown(detail, wait);
-    const unplaced = errors?.filter((fault) => !this.#place(fault)).map((fault) => `${fault.location.replace(/^body\.?/, "") || "This"} ${fault.message}.`);
+    const faults = errors?.map(({ location, message }) => ({ location, message: inOwnWords(message) }));
+    const unplaced = faults?.filter((fault) => !this.#place(fault)).map(describeUnplaced);
     this.#say(...(unplaced ?? [detail]).map((text) => h("p", { class: "notice bad" }, text)));
     /** @type {HTMLElement | null | undefined} */
     const first = this.form?.querySelector('[aria-invalid="true"]');

@@ -1,4 +1,4 @@
-import { Refusal, call, isUnfinished, sleep, submit } from "./api.js";
+import { Refusal, call, credential, isUnfinished, sleep, submit } from "./api.js";
 import { chart } from "./chart.js";
 import { button } from "./controls.js";
 import { h, quiet, show, table } from "./dom.js";
@@ -40,30 +40,47 @@ function draw(request, { columns, rows, total_rows: total }) {
   ];
 }
 
-/** @param {AbortSignal} signal */
-export function previewPanel(signal) {
+/** @param {AbortSignal} pageSignal @param {(error: unknown) => void} complain */
+export function previewPanel(pageSignal, complain) {
   const idle = h("p", { class: "empty" }, "Choose Preview to see the first rows before you create the file.");
-  const body = h("div", { class: "stack" }, idle);
+  const [body, news] = [h("div", { class: "stack" }, idle), h("p", { class: "unseen", role: "status" })];
   const element = h("section", { class: "card stack" },
-    h("div", {}, h("h2", {}, "Preview"), quiet("A preview is a small report, and counts towards your quota like any other.")), body);
+    h("div", {}, h("h2", {}, "Preview"), quiet("A preview is a small report, and counts towards your quota like any other.")), body, news);
+  let watching = new AbortController();
+  let unfinishedPath = "";
 
-  /** @param {ReportRequest} request */
-  async function load(request) {
-    let report = await submitWithLabels(smallVersion(request));
-    const path = `reports/${report.id}`;
-    show(body, h("progress", { "aria-label": "Making the preview" }), h("div", {}, button("Cancel", "small", () => call("POST", `${path}/cancel`))));
-    element.scrollIntoView({ block: "nearest" });
-    try {
-      for (let pause = 0; isUnfinished(report); pause = 1000) {
-        await sleep(pause);
-        report = await call("GET", path, { signal, headers: { Prefer: "wait=25" } });
-      }
-      if (report.result) return void show(body, ...draw(report.request, await call("GET", `${path}/preview`, { signal })));
-      show(body, report.error ? h("p", { class: "notice bad", role: "alert" }, report.error.message) : idle);
-    } catch (error) {
-      show(body, idle);
-      throw error;
-    }
+  /** Cancels a preview that nobody will see. */
+  async function reset() {
+    const path = unfinishedPath;
+    watching.abort();
+    [watching, unfinishedPath, news.textContent] = [new AbortController(), "", ""];
+    show(body, idle);
+    if (path && credential()) await call("POST", `${path}/cancel`).catch(complain);
   }
-  return { element, load };
+  pageSignal.addEventListener("abort", reset);
+
+  /** @param {SpillwayReport} report @param {AbortSignal} signal */
+  async function watch(report, signal) {
+    const path = (unfinishedPath = `reports/${report.id}`);
+    for (let pause = 0; isUnfinished(report); pause = 1000) {
+      await sleep(pause);
+      report = await call("GET", path, { signal, headers: { Prefer: "wait=25" } });
+    }
+    unfinishedPath = "";
+    if (!report.result) return void show(body, report.error ? h("p", { class: "notice bad", role: "alert" }, report.error.message) : idle);
+    show(body, ...draw(report.request, await call("GET", `${path}/preview`, { signal })));
+    news.textContent = "The preview is ready.";
+  }
+
+  /** Returns once the preview is accepted, so that the form is free while it runs. @param {ReportRequest} request */
+  async function start(request) {
+    await reset();
+    const { signal } = watching;
+    const report = await submitWithLabels(smallVersion(request));
+    if (signal.aborted) return;
+    show(body, h("progress", { "aria-label": "Making the preview" }), h("div", {}, button("Cancel", "small", reset)));
+    element.scrollIntoView({ block: "nearest" });
+    watch(report, signal).catch((error) => (signal.aborted ? undefined : reset().then(() => complain(error))));
+  }
+  return { element, start, reset };
 }

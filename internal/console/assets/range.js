@@ -29,8 +29,10 @@ function zoneMenu() {
   return select({ name: "timezone", "data-at": "timezone" }, [...zones].map((zone) => [zone, zone.replaceAll("_", " ")]), usual);
 }
 
-/** @param {ReportType} type @returns {Part & {choose(from: string, to: string): void}} */
-export function rangePart(type) {
+/** @typedef {Part & {choose(from: string, to: string): void, chosen(): string[]}} RangePart */
+
+/** @param {ReportType} type @param {RangePart} [before] another dataset's, whose choices carry over @returns {RangePart} */
+export function rangePart(type, before) {
   const zone = zoneMenu();
   const fitting = Object.keys(presets).filter((name) => {
     const [first, last] = daysOf(name, zone.value) ?? [0, 0];
@@ -46,6 +48,9 @@ export function rangePart(type) {
     [from.value = "", to.value = ""] = days ?? [from.value, to.value];
   }
   zone.addEventListener("change", follow);
+  if (before) [preset.value = "", from.value = "", to.value = "", zone.value = ""] = before.chosen();
+  if (!preset.value) preset.value = "Custom";
+  if (!from.value && !to.value) preset.selectedIndex = 0;
   follow();
 
   const hasRange = columns.length > 0;
@@ -54,6 +59,7 @@ export function rangePart(type) {
       hasRange && h("div", { class: "row fields" }, field("Range", preset), field("From", from), field("To", to)),
       h("div", { class: "row fields" }, field("Time zone", zone), columns.length > 1 && field("Range applies to", timeField))),
     read: () => ({ ...(hasRange && { from: from.value || undefined, to: to.value || undefined, time_field: timeField.value }), timezone: zone.value }),
+    chosen: () => [preset.value, from.value, to.value, zone.value],
     choose(first, last) {
       [preset.value, from.value, to.value] = ["Custom", first, last];
     },

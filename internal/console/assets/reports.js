@@ -18,8 +18,7 @@ export async function download(id) {
   const { result, status, error } = await call("GET", `reports/${id}`);
   if (result?.url) return location.assign(result.url);
   if (!result?.url_available_at) throw new Refusal({ status: 0, code: status, detail: error?.message ?? `That report is ${states[status][1].toLowerCase()}.` });
-  const wait = (Date.parse(result.url_available_at) - Date.now()) / 1000;
-  throw new Refusal({ status: 429, code: "quota_exceeded", detail: "Today's download quota is used up.", retry_after: wait });
+  throw new Refusal({ status: 429, code: "quota_exceeded", detail: `Today's download quota is used up. It starts again ${when(result.url_available_at)}.` });
 }
 
 /** @param {SpillwayReport} report */
@@ -44,7 +43,7 @@ export async function reportList(signal, most) {
   const shown = new Map();
   const [feedback, list, news] = [new Feedback(), h("ul", { class: "items" }), h("p", { class: "unseen", role: "status" })];
   const empty = h("p", { class: "empty" }, "There are no reports yet.");
-  const older = button("Show older", "", () => feedback.run(() => loadPage(cursor)));
+  const older = button("Show older", "", () => feedback.run(() => loadPage(cursor), true));
   const isPaged = most === pageSize;
   let cursor = "";
 
@@ -84,7 +83,10 @@ export async function reportList(signal, most) {
 
   /** @param {string} id */
   function forget(id) {
-    shown.get(id)?.item.remove();
+    const item = shown.get(id)?.item;
+    const neighbour = item?.nextElementSibling ?? item?.previousElementSibling ?? document.querySelector("main");
+    if (neighbour instanceof HTMLElement) neighbour.focus();
+    item?.remove();
     shown.delete(id);
     empty.hidden = shown.size > 0;
   }
