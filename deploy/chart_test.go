@@ -79,10 +79,23 @@ func TestEachPartHasItsSafeguards(t *testing.T) {
 	}
 }
 
+func TestEachProgramCanBeGivenACertificateFile(t *testing.T) {
+	all := objects(t, "extraVolumes[0].name=ca,extraVolumes[0].secret.secretName=our-ca", "extraVolumeMounts[0].name=ca,extraVolumeMounts[0].mountPath=/ca",
+		"extraEnv[0].name=PGSSLROOTCERT,extraEnv[0].value=/ca/root.pem")
+	for _, name := range []string{"Deployment r-api", "Deployment r-worker", "Job r-migrate"} {
+		for _, want := range []string{`"secretName":"our-ca"`, `"mountPath":"/ca"`, `"value":"/ca/root.pem"`} {
+			if !strings.Contains(all[name], want) {
+				t.Errorf("%s lacks %s: %s", name, want, all[name])
+			}
+		}
+	}
+}
+
 func TestValuesThatWouldNotWorkAreRefused(t *testing.T) {
 	for setting, says := range map[string]string{
 		"image=": "Set image", "config=": "--set-file", "env.SPILLWAY_S3_BUCKET=": "SPILLWAY_S3_BUCKET", "env.SPILLWAY_SOURCE_URL=x": "the API would have it",
 		"worker.maxReplicas=0": "worker.maxReplicas", "networkPolicy.source=null": "networkPolicy.source",
+		"env.SPILLWAY_SOURCE_POOL_SIZE=3": "Take it out of env",
 	} {
 		if out, err := render(t, setting); err == nil || !strings.Contains(out, says) {
 			t.Errorf("%s: got %v and %.300s", setting, err, out)

@@ -46,12 +46,17 @@ func TestFollowingTheChecksAdviceLeavesNoWarning(t *testing.T) {
 			create view recent as select id, "tenantId" as tenant, "createdAt" as at from "Shop"."Order";
 			create table events (tenant uuid, at timestamptz) partition by range (at);
 			create table events_2026 partition of events for values from ('2026-01-01') to ('2027-01-01');
-			create table plans (tenant int, name text)`,
+			create table events_2027 partition of events for values from ('2027-01-01') to ('2028-01-01');
+			create table plans (tenant int, name text); create view plan_names as select name as title from plans;
+			create index on events_2026 (tenant, at); create index on "Shop"."Order" ("tenantId") include (changed);
+			create index on "Shop"."Order" ("tenantId" collate "POSIX", changed); create index on "Shop"."Order" ("tenantId", "createdAt") where id < 0;
+			create index on "Shop"."Order" ("tenantId", changed) where id > 5`,
 		datasets: `datasets:
   orders: {table: Shop.Order, tenant_column: tenantId, time_column: changed, key: id, columns: [{name: changed, type: date}]}
   recent: {table: recent, tenant_column: tenant, time_column: at, columns: [{name: at, type: timestamptz}]}
   events: {query: "select * from events", tenant_column: tenant, time_column: at, columns: [{name: at, type: timestamptz}]}
-  plans: {table: plans, tenant_column: tenant, time_column: none, columns: [{name: name, type: text}]}`,
+  partial: {table: Shop.Order, where: id > 5, tenant_column: tenantId, time_column: changed, columns: [{name: changed, type: date}]}
+  plans: {query: "select tenant, name from plans join plan_names on title = name", tenant_column: tenant, time_column: none, columns: [{name: name, type: text}]}`,
 	})
 	out, passed := d.check(nil, "--workers", "3")
 	equal(t, "passing with warnings", passed, true)
@@ -70,6 +75,10 @@ func TestFollowingTheChecksAdviceLeavesNoWarning(t *testing.T) {
 	d.expectFinding(reader, false, "would leave the application none", "--workers", "100")
 	testenv.Exec(t, d.source, "grant update (name) on plans to spillway_reader")
 	d.expectFinding(reader, true, "can write to plans")
+	testenv.Exec(t, d.source, "create role writer; grant delete on events to writer; grant writer to spillway_reader; alter role spillway_reader noinherit")
+	d.expectFinding(reader, true, "can write to events")
+	testenv.Exec(t, d.source, "alter role spillway_reader replication")
+	d.expectFinding(reader, true, "can replicate")
 	objects, uploads, err := d.S3.Contents(t.Context(), d.env["SPILLWAY_S3_PREFIX"])
 	testenv.Check(t, err)
 	equal(t, "what the checks left in the store", len(objects)+len(uploads), 0)
@@ -84,6 +93,9 @@ func TestTheCheckNamesEachServerThatWouldNotWork(t *testing.T) {
 		"SPILLWAY_DATABASE_URL": d.env["SPILLWAY_SOURCE_URL"], "SPILLWAY_REDIS_URL": "redis://" + nobody, "SPILLWAY_S3_BUCKET": "missing",
 		"SPILLWAY_CONFIG": writeFile(t, strings.Replace(datasetsYAML, "name: email", "name: mail", 1)),
 	}, false, `(?s)FAIL +control database.*spillway migrate.*FAIL +redis.*FAIL +store.*FAIL +dataset orders.*mail.*ok +dataset held`)
+	for _, name := range []string{"WEBHOOK_URL", "SHUTDOWN_GRACE", "WEBHOOK_ALLOW_CIDRS", "JWT_SECRET", "TRUSTED_PROXIES"} {
+		d.expectFinding(env{"SPILLWAY_" + name: "nonsense"}, false, "FAIL +settings: SPILLWAY_"+name)
+	}
 	d.expectFinding(env{"SPILLWAY_SOURCE_URL": ""}, false, "SPILLWAY_SOURCE_URL is not set")
 	d.expectFinding(env{"SPILLWAY_S3_PUBLIC_ENDPOINT": "http://" + nobody}, true, "WARN +store: The public endpoint")
 	d.expectFinding(env{"SPILLWAY_S3_PUBLIC_ENDPOINT": testenv.S3(t).URL()}, false, "FAIL +store: a signed link was answered with 403")
@@ -106,10 +118,11 @@ func TestTheCheckSeesRowSecurityThatHidesEverythingOrIsBypassed(t *testing.T) {
 	d := deploy(t, setup{source: ownPostgres(t), datasets: dataset("t"), schema: `create table t as select 'acme' as tenant, 1 as id; alter table t enable row level security;
 		create view v as table t; create role reader login; grant select on t, v to reader;
 		create function me() returns text language sql as $$ select current_setting('app.other', true) $$`})
-	d.tenant("acme")
 	reader := d.asRole("reader")
 	d.expectFinding(reader, false, "FAIL +dataset d: Row-level security hides every row of public.t")
 	testenv.Exec(t, d.source, "create policy p on t using (tenant = me())")
+	d.expectFinding(reader, true, "WARN +dataset d: .* no tenant yet")
+	d.tenant("acme")
 	d.expectFinding(reader, true, "WARN +dataset d: public.t has rows, and row-level security may be hiding them")
 	testenv.Exec(t, d.source, "alter policy p on t using (tenant = current_setting('app.tenant'))")
 	d.expectFinding(reader, true, "ok +dataset d: A row-level security policy lets reader read")

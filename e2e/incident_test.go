@@ -12,7 +12,7 @@ func (d *deployment) expectBacklog(want string) {
 	d.t.Helper()
 	d.eventually("the backlog is "+want, func() bool {
 		var states []string
-		for _, state := range []string{"running", "ready", "capped", "held", "paused"} {
+		for _, state := range []string{"running", "ready", "capped", "held", "paused", "suspended"} {
 			if reports := metric(d.t, d.api, `spillway_backlog_reports{state="`+state+`"}`); reports > 0 {
 				states = append(states, fmt.Sprint(reports, " ", state))
 			}
@@ -45,6 +45,20 @@ func TestAPauseStopsOneDatasetOrAllAndLosesNothing(t *testing.T) {
 	d.expectBacklog("0 runnable")
 }
 
+func TestAResumedReportTakesAFreeSlotBesideOneThatIsRunning(t *testing.T) {
+	t.Parallel()
+	d := running(t, setup{plans: "default: {" + roomy + ", concurrency: 1}, two: {" + roomy + ", concurrency: 2}"})
+	acme := d.tenant("acme", "two")
+	acme.hold(1)
+	d.spillway("pause", "orders")
+	waiting := acme.submit(firstHours)
+	expectExit(t, d.env, "name is empty", "spillway", "resume", "")
+	expectExit(t, d.env, `"ordres" has no pause`, "spillway", "resume", "ordres")
+	d.expectBacklog("1 running, 1 paused, 1 runnable")
+	d.spillway("resume", "orders")
+	acme.expectFirstHours(waiting)
+}
+
 func TestOnlyReportsThatMoreWorkersWouldStartCountAsRunnable(t *testing.T) {
 	t.Parallel()
 	d := deploy(t, setup{})
@@ -60,7 +74,7 @@ func TestOnlyReportsThatMoreWorkersWouldStartCountAsRunnable(t *testing.T) {
 	}
 	d.expectBacklog("1 running, 2 ready, 1 capped, 3 runnable")
 	d.spillway("tenant", "suspend", "birch")
-	d.expectBacklog("1 running, 3 paused, 1 runnable")
+	d.expectBacklog("1 running, 3 suspended, 1 runnable")
 }
 
 func TestStatusShowsWhoIsHeavyOrRefusedAndTheOperatorCancelsAnyReport(t *testing.T) {

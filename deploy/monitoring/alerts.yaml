@@ -42,6 +42,14 @@ groups:
           summary: Reports have been waiting for a worker for a quarter of an hour.
           runbook: docs/runbook.md#spillwayoldestqueuedreport
 
+      - alert: SpillwayLongPause
+        expr: max(spillway_backlog_reports{state="paused"}) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Reports have been paused for an hour.
+          runbook: docs/runbook.md#spillwaylongpause
+
       - alert: SpillwayFailureRateBurn
         expr: |
           (

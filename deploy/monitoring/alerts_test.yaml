@@ -72,6 +72,20 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'spillway_backlog_reports{state="paused"}', values: '0x70 3x70'}
+      - {series: 'spillway_backlog_reports{state="suspended"}', values: '5x141'}
+    alert_rule_test:
+      - {alertname: SpillwayLongPause, eval_time: 125m, exp_alerts: []}
+      - alertname: SpillwayLongPause
+        eval_time: 135m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Reports have been paused for an hour.
+              runbook: docs/runbook.md#spillwaylongpause
+
+  - interval: 1m
+    input_series:
       - {series: 'spillway_reports_finished_total{status="succeeded",code=""}', values: '0+10x100'}
       - {series: 'spillway_reports_finished_total{status="failed",code="too_many_rows"}', values: '0+5x100'}
       - {series: 'spillway_reports_finished_total{status="failed",code="internal"}', values: '0x60 10+10x39'}

@@ -78,8 +78,8 @@ func openCore(settings config.Server) (c *core, err error) {
 	if c.File, err = config.Load(settings.ConfigPath); err != nil {
 		return nil, err
 	}
-	if c.webhookRule, err = config.ParseNetworks(settings.WebhookRanges); err != nil {
-		return nil, blame("SPILLWAY_WEBHOOK_ALLOW_CIDRS", err)
+	if c.webhookRule, err = newWebhookRule(settings); err != nil {
+		return nil, err
 	}
 	if c.store, err = OpenStore(settings.Store); err != nil {
 		return nil, err

@@ -33,9 +33,9 @@ func RunWorker(ctx context.Context, settings config.Worker) error {
 	}
 	defer src.Close()
 
-	sender, err := webhooks.NewSender(c.db, c.webhookRule, webhooks.Endpoint{URL: settings.WebhookURL, Secret: settings.WebhookSecret})
+	sender, err := newSender(settings, c.db, c.webhookRule)
 	if err != nil {
-		return blame("SPILLWAY_WEBHOOK_URL and SPILLWAY_WEBHOOK_SECRET", err)
+		return err
 	}
 	exportPool("source", src.InUse)
 

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/spillway-reports/spillway/internal/catalog"
 	"github.com/spillway-reports/spillway/internal/source"
 )
@@ -32,7 +34,7 @@ func (r *Report) Source(ctx context.Context, src *source.Source, datasets *catal
 		audit, err := src.Audit(ctx, dataset, someTenants)
 		if r.Try(subject, err, "") {
 			r.indexes(subject, audit.Indexes)
-			r.rowSecurity(subject, audit, datasets.TenantSetting)
+			r.rowSecurity(subject, audit, dataset.TenantColumn, datasets.TenantSetting, len(someTenants) > 0)
 			needed = append(needed, audit.Relations...)
 		}
 	}
@@ -54,7 +56,11 @@ func (r *Report) indexes(subject string, wanted []source.Index) {
 	}
 }
 
-func (r *Report) rowSecurity(subject string, audit source.Audit, setting string) {
+func (r *Report) rowSecurity(subject string, audit source.Audit, tenantColumn, setting string, tried bool) {
+	policy := "true"
+	if setting != "" {
+		policy = fmt.Sprintf("%s::text = current_setting('%s')", pgx.Identifier{tenantColumn}.Sanitize(), setting)
+	}
 	for _, table := range audit.Relations {
 		switch {
 		case !table.Secured:
@@ -67,7 +73,10 @@ func (r *Report) rowSecurity(subject string, audit source.Audit, setting string)
 		case table.Bypassed:
 		case !table.HasPolicy:
 			r.fail(subject, fmt.Sprintf("Row-level security hides every row of %s, since no policy lets %s read it.", table.Name, table.Reader),
-				fmt.Sprintf("CREATE POLICY spillway ON %s FOR SELECT TO %s USING (<its tenant column>::text = current_setting('%s'));", table.Name, table.Reader, setting))
+				fmt.Sprintf("CREATE POLICY spillway ON %s FOR SELECT TO %s USING (%s);", table.Name, table.Reader, policy))
+		case !tried && table.HasRows:
+			r.warn(subject, fmt.Sprintf("Row-level security applies to %s, and there is no tenant yet to try it with.", table.Name),
+				"Create a tenant that has rows there, with `spillway tenant create`, and run this again.")
 		case audit.AllEmpty && table.HasRows:
 			r.warn(subject, fmt.Sprintf("%s has rows, and row-level security may be hiding them: the tenants that were tried see none.", table.Name),
 				fmt.Sprintf("Make sure that its policies, and any functions that they call, read the setting %s.", setting))
@@ -79,10 +88,8 @@ func (r *Report) rowSecurity(subject string, audit source.Audit, setting string)
 
 func (r *Report) role(role source.Role, needed []source.Relation, connections int) {
 	var excess []string
-	if role.Superuser {
-		excess = append(excess, "is a superuser")
-	} else if role.Writable != "" {
-		excess = append(excess, "can write to "+role.Writable)
+	if role.Power != "" {
+		excess = append(excess, role.Power)
 	}
 	if role.ConnectionLimit < 0 {
 		excess = append(excess, "has no connection limit")
@@ -97,14 +104,14 @@ func (r *Report) role(role source.Role, needed []source.Relation, connections in
 	finding := role.Name + " " + strings.Join(excess, ", and ") + "."
 	// One more is for this command.
 	limits := fmt.Sprintf("ALTER ROLE %%[1]s CONNECTION LIMIT %d;\nALTER ROLE %%[1]s SET temp_file_limit = '4GB';", connections+1)
-	if !role.Superuser && role.Writable == "" {
+	if role.Power == "" {
 		r.warn("source role", finding, "As a superuser:\n"+fmt.Sprintf(limits, role.Name))
 		return
 	}
 	const reader = "spillway_reader"
 	var grants []string
 	for _, relation := range needed {
-		if relation.View == "" {
+		if relation.View == "" || relation.Named {
 			grants = append(grants, "GRANT USAGE ON SCHEMA "+relation.Schema+" TO "+reader+";", "GRANT SELECT ON "+relation.Name+" TO "+reader+";")
 		}
 	}
@@ -116,7 +123,7 @@ func (r *Report) role(role source.Role, needed []source.Relation, connections in
 func (r *Report) connections(role source.Role, workers, poolSize int) {
 	const subject, fewer = "source connections", "Lower SPILLWAY_SOURCE_POOL_SIZE or the most workers"
 	most := workers * poolSize
-	finding := fmt.Sprintf("The workers can open at most %d (%d workers with a pool of %d), and the server allows %d", most, workers, poolSize, role.MaxConnections)
+	finding := fmt.Sprintf("The workers can open at most %d (workers: %d; pool of each: %d), and the server allows %d", most, workers, poolSize, role.MaxConnections)
 	switch {
 	case most >= role.MaxConnections:
 		r.fail(subject, finding+", which would leave the application none.", fewer+".")

@@ -47,6 +47,10 @@ func runCheck(cmd *cobra.Command, _ []string) error {
 	if file != nil {
 		checkSource(ctx, report, variables, file, someTenants)
 	}
+	// Any sooner, this would repeat the failures above.
+	if report.Failures == 0 && report.Try("settings", app.CheckSettings(variables), "See docs/configuration.md.") {
+		report.OK("settings", "The API and the workers accept the other variables.")
+	}
 
 	fmt.Fprintf(cmd.OutOrStdout(), "\nFailures: %d. Warnings: %d.\n", report.Failures, report.Warnings)
 	if strict, _ := cmd.Flags().GetBool("strict"); report.Failures > 0 || strict && report.Warnings > 0 {

@@ -16,6 +16,9 @@ import (
 	"github.com/spillway-reports/spillway/wire"
 )
 
+// An unset shell variable must not stand for every dataset.
+var errEmptyDataset = errors.New("the dataset's name is empty; leave it out to mean them all")
+
 func incidentCommands() []*cobra.Command {
 	return []*cobra.Command{
 		controlCommand("pause [DATASET]", "Stop all reports, or one dataset's, and hold them in the queue", pause),
@@ -43,7 +46,7 @@ func pause(cmd *cobra.Command, db *controldb.DB, args []string) error {
 	if len(args) > 0 { // a mistyped name must not look like a pause
 		switch file, path, err := loadConfig(); {
 		case dataset == "":
-			return errors.New("the dataset's name is empty; leave it out to pause them all")
+			return errEmptyDataset
 		case errors.Is(err, fs.ErrNotExist):
 			cmd.PrintErrf("Warning: %s was not found, so the name was not checked.\n", path)
 		case err != nil:
@@ -55,19 +58,26 @@ func pause(cmd *cobra.Command, db *controldb.DB, args []string) error {
 	if err := operatorsService(db, nil).Pause(cmd.Context(), dataset); err != nil {
 		return err
 	}
-	cmd.PrintErrf("Paused %s. Running reports stop within 2 s, and new ones are accepted and wait for `spillway resume`.\n", cmp.Or(dataset, "all datasets"))
+	cmd.PrintErrf("Paused %s. Running reports stop within 2 s, and wait with new ones for `spillway resume`.\n", cmp.Or(dataset, "all datasets"))
 	return nil
 }
 
 func resume(cmd *cobra.Command, db *controldb.DB, args []string) error {
-	ended, standing, err := operatorsService(db, nil).Resume(cmd.Context(), cmp.Or(args...))
+	dataset := cmp.Or(args...)
+	if len(args) > 0 && dataset == "" {
+		return errEmptyDataset
+	}
+	ended, standing, err := operatorsService(db, nil).Resume(cmd.Context(), dataset)
 	if err != nil {
 		return err
 	}
-	cmd.PrintErrf("Pauses ended: %d.\n", ended)
 	for _, other := range standing {
 		cmd.PrintErrf("Still paused: %s.\n", cmp.Or(other.Dataset, "all datasets"))
 	}
+	if ended == 0 && dataset != "" {
+		return fmt.Errorf("the dataset %q has no pause of its own", dataset)
+	}
+	cmd.PrintErrf("Pauses ended: %d.\n", ended)
 	return nil
 }
 
@@ -78,7 +88,7 @@ func cancelAny(cmd *cobra.Command, db *controldb.DB, args []string) error {
 		return err
 	}
 	if report.Status == wire.StatusCanceled {
-		cmd.PrintErrln("Cancelled. Its query stops within 2 s.")
+		cmd.PrintErrln("It is cancelled. If its query is running, that stops within 2 s.")
 	} else {
 		cmd.PrintErrf("It had already %s.\n", report.Status)
 	}

@@ -68,10 +68,17 @@ func (db *DB) Ready(ctx context.Context) error {
 	})
 }
 
-// CheckWritable fails on a standby, and for a role that may only read. It changes nothing.
+const firstUnwritableSQL = `select coalesce(min(oid::regclass::text), '') from pg_class, unnest('{select, insert, update, delete}'::text[]) needed
+	where relnamespace = 'spillway'::regnamespace and relkind = 'r' and (pg_is_in_recovery() or not has_table_privilege(oid, needed))`
+
+// CheckWritable fails on a standby, and for a role that lacks a right to any table. It changes nothing.
 func (db *DB) CheckWritable(ctx context.Context) error {
-	return db.withConn(ctx, func(ctx context.Context, conn *pgxpool.Conn) error {
-		_, err := conn.Exec(ctx, "update spillway.reports set status = status where false")
-		return err
+	var table string
+	err := db.withConn(ctx, func(ctx context.Context, conn *pgxpool.Conn) error {
+		return conn.QueryRow(ctx, firstUnwritableSQL).Scan(&table)
 	})
+	if err == nil && table != "" {
+		return fmt.Errorf("the table %s cannot be written", table)
+	}
+	return err
 }

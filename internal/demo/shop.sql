@@ -63,6 +63,7 @@ update orders set total_cents = lines.total
 from (select order_id, sum(quantity * price_cents) as total from order_lines group by 1) lines where lines.order_id = orders.id;
 
 alter table order_lines add foreign key (order_id) references orders, add foreign key (product_id) references products;
+create index on products (shop_id, id);
 create index on orders (shop_id, created_at, id);
 create index on orders (shop_id, updated_at, id);
 analyze;

@@ -25,7 +25,8 @@ func (s *Service) Backlog(ctx context.Context) ([]Stage, error) {
 		{State: "ready", Meaning: "waiting only for a worker"},
 		{State: "capped", Meaning: "behind their own tenant's reports"},
 		{State: "held", Meaning: "waiting to be retried, or for a worker that is fit to run them"},
-		{State: "paused", Meaning: "paused, or of a suspended tenant"},
+		{State: "paused", Meaning: "waiting for `spillway resume`"},
+		{State: "suspended", Meaning: "of a suspended tenant"},
 	}
 	rows, err := controldb.Get(ctx, s.db, func(ctx context.Context, q *sqlgen.Queries) ([]sqlgen.CountBacklogRow, error) {
 		return q.CountBacklog(ctx)

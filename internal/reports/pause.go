@@ -31,17 +31,21 @@ func (s *Service) releaseSlot(ctx context.Context, tenantID, id string) error {
 	return s.ifQueued(ctx, tenantID, id, func(ctx context.Context, c *change) error { return c.ReleaseSlot(ctx, id) })
 }
 
-// StartIdle gives slots to tenants that have no report under way whose end would, as after a pause.
-func (s *Service) StartIdle(ctx context.Context) (more bool, err error) {
-	idle, err := controldb.Get(ctx, s.db, func(ctx context.Context, q *sqlgen.Queries) ([]string, error) {
-		return q.ListIdleTenants(ctx, batchSize)
+// FillSlots gives out the slots that no report's end will: those free after a pause, or added to a plan.
+func (s *Service) FillSlots(ctx context.Context) (more bool, err error) {
+	params := sqlgen.ListTenantsOwedSlotsParams{DefaultConcurrency: int64(s.plans.Named(tenants.DefaultPlanName).Concurrency), BatchSize: batchSize}
+	for name, plan := range s.plans {
+		params.Plans, params.Concurrencies = append(params.Plans, name), append(params.Concurrencies, int64(plan.Concurrency))
+	}
+	owed, err := controldb.Get(ctx, s.db, func(ctx context.Context, q *sqlgen.Queries) ([]string, error) {
+		return q.ListTenantsOwedSlots(ctx, params)
 	})
-	for _, tenantID := range idle {
+	for _, tenantID := range owed {
 		if err := s.withTenant(ctx, tenantID, func(context.Context, *change) error { return nil }); err != nil && !errors.Is(err, tenants.ErrNoTenant) {
 			return false, err
 		}
 	}
-	return len(idle) == batchSize, err
+	return len(owed) == batchSize, err
 }
 
 // CancelAny is Cancel for the operator, who need not know whose report it is.

@@ -14,20 +14,23 @@ import (
 
 // Role is what the source lets Spillway do. Names here are quoted where SQL needs that.
 type Role struct {
-	Name      string
-	Superuser bool
-	// Writable is one table that it can change, if there is any.
-	Writable string
+	Name string
+	// Power is the worst thing beyond reading that it can do, itself or as a role that it may become. It is empty if there is none.
+	Power string
 	// ConnectionLimit is negative for none.
 	ConnectionLimit               int
 	LimitsTempFiles               bool
 	ServerVersion, MaxConnections int
 }
 
-const roleSQL = `select quote_ident(rolname), rolsuper,
-	coalesce((select min(c.oid::regclass::text) from pg_class c
+const roleSQL = `with mine as (select * from pg_roles where pg_has_role(oid, 'member'))
+select quote_ident(rolname), coalesce(
+	(select min('is a superuser') from mine where rolsuper),
+	(select min('is a member of ' || rolname) from mine where rolname in ('pg_execute_server_program', 'pg_read_server_files', 'pg_write_server_files')),
+	(select min(case when rolcreaterole then 'can create roles' when rolreplication then 'can replicate the whole server' end) from mine),
+	(select min('can write to ' || c.oid::regclass::text) from pg_class c, mine
 		where relkind in ('r', 'p') and relnamespace not in ('pg_catalog'::regnamespace, 'information_schema'::regnamespace)
-		and (has_table_privilege(c.oid, 'delete, truncate') or has_any_column_privilege(c.oid, 'insert, update'))), ''),
+		and (has_table_privilege(mine.oid, c.oid, 'delete, truncate') or has_any_column_privilege(mine.oid, c.oid, 'insert, update'))), ''),
 	rolconnlimit, current_setting('temp_file_limit') <> '-1', current_setting('server_version_num')::int,
 	current_setting('max_connections')::int - current_setting('superuser_reserved_connections')::int
 from pg_roles where rolname = current_user`
@@ -46,7 +49,7 @@ func (s *Source) Role(ctx context.Context) (role Role, err error) {
 type Audit struct {
 	Indexes   []Index
 	Relations []Relation
-	// AllEmpty is whether row-level security applies, and none of the tenants that were tried has a row.
+	// AllEmpty is whether row-level security applies, and none of the tenants that were tried, if any, has a row.
 	AllEmpty bool
 }
 
@@ -58,6 +61,8 @@ type Relation struct {
 	// These are about its row-level security.
 	Secured, Bypassed, HasPolicy bool
 	HasRows                      bool
+	// Named is whether the dataset's own SQL has its name.
+	Named bool
 }
 
 // The transaction's locks name all that the dataset reads.
@@ -69,7 +74,8 @@ select format('%s.%I', t.relnamespace::regnamespace, t.relname), t.relnamespace:
 	t.relrowsecurity, reader.rolsuper or reader.rolbypassrls or pg_has_role(reader.oid, t.relowner, 'usage') and not t.relforcerowsecurity,
 	exists (select from pg_policy p, unnest(p.polroles) granted where p.polrelid = t.oid and p.polpermissive and p.polcmd in ('r', '*')
 		and case when granted = 0 then true else pg_has_role(reader.oid, granted, 'usage') end),
-	t.reltuples > 0 or pg_relation_size(t.oid) > 0
+	t.reltuples > 0 or pg_relation_size(t.oid) > 0,
+	t.relname = any(regexp_split_to_array(lower($1), '\W+')) or strpos($1, '"' || t.relname || '"') > 0
 from used t
 left join lateral (
 	select u.oid, u.relowner from used u join pg_rewrite w on w.ev_class = u.oid join pg_depend d on d.classid = 'pg_rewrite'::regclass and d.objid = w.oid
@@ -82,7 +88,7 @@ order by 1`
 // Audit is for a dataset that has passed Check. It reads at most one row for each of the tenants.
 func (s *Source) Audit(ctx context.Context, dataset *catalog.Dataset, tenants []string) (audit Audit, err error) {
 	if err := s.examine(ctx, dataset, func(ctx context.Context, tx *transaction) (err error) {
-		rows, _ := tx.pooled.Query(ctx, relationsSQL)
+		rows, _ := tx.pooled.Query(ctx, relationsSQL, dataset.Query+" "+dataset.Where)
 		if audit.Relations, err = pgx.CollectRows(rows, pgx.RowToStructByPos[Relation]); err == nil {
 			audit.Indexes, err = tx.indexes(ctx)
 		}
@@ -91,7 +97,7 @@ func (s *Source) Audit(ctx context.Context, dataset *catalog.Dataset, tenants []
 		return audit, err
 	}
 	if slices.ContainsFunc(audit.Relations, func(r Relation) bool { return r.Secured && !r.Bypassed }) {
-		audit.AllEmpty = len(tenants) > 0 && !slices.ContainsFunc(tenants, func(tenant string) bool { return s.mayHaveRows(ctx, dataset, tenant) })
+		audit.AllEmpty = !slices.ContainsFunc(tenants, func(tenant string) bool { return s.mayHaveRows(ctx, dataset, tenant) })
 	}
 	return audit, nil
 }

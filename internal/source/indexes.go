@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -33,13 +34,17 @@ var (
 	comparedWithDay    = regexp.MustCompile(comparedColumn + `>= '` + markedDay)
 )
 
-const plainScansSQL = `select set_config(name, 'off', true)
-	from unnest('{enable_indexscan, enable_indexonlyscan, enable_bitmapscan, enable_partition_pruning}'::text[]) name`
+// Its parameter is whether to plan with indexes alone, or with none.
+const scansSQL = `select set_config('enable_partition_pruning', 'off', true), set_config('enable_seqscan', (not $1::boolean)::text, true),
+	set_config(name, $1::boolean::text, true) from unnest('{enable_indexscan, enable_indexonlyscan, enable_bitmapscan}'::text[]) name`
 
-// A partial index may serve a dataset that has a condition of its own.
+// Each partition needs the index. A partial one counts only if the planner has taken it for this dataset.
 const indexSQL = `select format('%s.%I', root.relnamespace::regnamespace, root.relname), root.relkind = 'p',
-	exists (select from pg_index i where i.indrelid = t.oid and i.indisvalid and (i.indpred is null or $4) and $3::text[] =
-		(select array_agg(pg_get_indexdef(i.indexrelid, n, true) order by n) from generate_series(1, cardinality($3::text[])) n)),
+	(select bool_and(exists (select from pg_index i join pg_class c on c.oid = i.indexrelid
+		where i.indrelid = coalesce(part.relid, t.oid) and i.indisvalid and (i.indpred is null or c.relname = any($4::text[])) and $3::text[] =
+			(select array_agg(quote_ident(attname) order by n) from generate_series(0, least(i.indnkeyatts, cardinality($3::text[])) - 1) n
+			join pg_attribute on attrelid = i.indrelid and attnum = i.indkey[n] and attcollation = i.indcollation[n])))
+		from (select) one left join pg_partition_tree(root.oid) part on part.isleaf),
 	array(select quote_ident(name) from unnest($5::text[]) with ordinality k (name, place)
 		where exists (select from pg_attribute where attrelid = t.oid and attname = name) and quote_ident(name) <> all($3::text[]) order by place)
 from pg_class t join pg_class root on root.oid = coalesce(pg_partition_root(t.oid), t.oid)
@@ -51,13 +56,20 @@ func (tx *transaction) indexes(ctx context.Context) (wanted []Index, err error) 
 		timeColumns = []*catalog.Column{nil}
 	}
 	for _, column := range timeColumns {
-		scan, columns, err := tx.findScan(ctx, column)
+		scans, err := tx.planSteps(ctx, column, false)
+		scan, columns := findScan(scans)
 		if err != nil || columns == nil {
 			return append(wanted, Index{}), err
 		}
-		index, partitioned, key := Index{Columns: columns}, false, []string{}
-		isWholeTable := tx.Where == "" && tx.Query == "" && tx.alias() == scan.Relation
-		if err := tx.pooled.QueryRow(ctx, indexSQL, scan.Schema, scan.Relation, columns, !isWholeTable, tx.Key).Scan(&index.Table, &partitioned, &index.Exists, &key); err != nil {
+		if scans, err = tx.planSteps(ctx, column, true); err != nil {
+			return nil, err
+		}
+		var taken, key []string
+		for _, step := range scans {
+			taken = append(taken, step.Index)
+		}
+		index, partitioned := Index{Columns: columns}, false
+		if err := tx.pooled.QueryRow(ctx, indexSQL, scan.Schema, scan.Relation, columns, taken, tx.Key).Scan(&index.Table, &partitioned, &index.Exists, &key); err != nil {
 			return nil, err
 		}
 		index.SQL = fmt.Sprintf("CREATE INDEX CONCURRENTLY ON %s (%s);", index.Table, strings.Join(append(columns, key...), ", "))
@@ -69,8 +81,8 @@ func (tx *transaction) indexes(ctx context.Context) (wanted []Index, err error) 
 	return wanted, nil
 }
 
-// findScan prefers a table that is searched by both the tenant and the time.
-func (tx *transaction) findScan(ctx context.Context, timeColumn *catalog.Column) (best plan, columns []string, err error) {
+// planSteps gives every step of the plan for the marked tenant and day.
+func (tx *transaction) planSteps(ctx context.Context, timeColumn *catalog.Column, byIndex bool) ([]plan, error) {
 	day, _ := time.Parse(time.DateOnly, markedDay)
 	tenant := markedTenant
 	if tx.tenantType.Natural() == catalog.UUID {
@@ -78,21 +90,30 @@ func (tx *transaction) findScan(ctx context.Context, timeColumn *catalog.Column)
 	}
 	sql, parameters := tx.selectRows(&spec.Spec{Columns: tx.Columns, TimeColumn: timeColumn, Range: spec.Day(day, time.UTC)}, tenant)
 	var batch pgconn.Batch
-	add(&batch, plainScansSQL)
+	batch.ExecParams(scansSQL, [][]byte{strconv.AppendBool(nil, byIndex)}, nil, nil, nil)
 	batch.ExecParams("explain (verbose, format json) "+sql, parameters, nil, nil, nil)
 	results, _, err := readAll(tx.conn.ExecBatch(ctx, &batch))
 	if err != nil {
-		return best, nil, err
+		return nil, err
 	}
 	var plans [1]struct{ Plan plan }
 	err = json.Unmarshal([]byte(results[1]), &plans)
-	for rest := []plan{plans[0].Plan}; len(rest) > 0; rest = append(rest[1:], rest[0].Inputs...) {
-		byTenant, byDay := comparedWithTenant.FindStringSubmatch(rest[0].Filter), comparedWithDay.FindStringSubmatch(rest[0].Filter)
-		if rest[0].Relation != "" && byTenant != nil && byDay != nil {
-			return rest[0], []string{byTenant[1], byDay[1]}, err
-		} else if rest[0].Relation != "" && byTenant != nil && columns == nil {
-			best, columns = rest[0], byTenant[1:]
+	steps := []plan{plans[0].Plan}
+	for i := 0; i < len(steps); i++ {
+		steps = append(steps, steps[i].Inputs...)
+	}
+	return steps, err
+}
+
+// findScan prefers a table that is searched by both the tenant and the time.
+func findScan(steps []plan) (best plan, columns []string) {
+	for _, step := range steps {
+		byTenant, byDay := comparedWithTenant.FindStringSubmatch(step.Filter), comparedWithDay.FindStringSubmatch(step.Filter)
+		if step.Relation != "" && byTenant != nil && byDay != nil {
+			return step, []string{byTenant[1], byDay[1]}
+		} else if step.Relation != "" && byTenant != nil && columns == nil {
+			best, columns = step, byTenant[1:]
 		}
 	}
-	return best, columns, err
+	return best, columns
 }

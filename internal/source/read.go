@@ -136,6 +136,7 @@ type plan struct {
 	Cost     float64 `json:"Total Cost"`
 	Schema   string
 	Relation string `json:"Relation Name"`
+	Index    string `json:"Index Name"`
 	Filter   string
 	Inputs   []plan `json:"Plans"`
 }

@@ -39,7 +39,7 @@ func Upkeep(service *reports.Service, controlReady func(context.Context) error) 
 	return []Duty{
 		{"resend tasks", tick, service.ResendMissing},
 		{"return lapsed leases", tick, onceSettled(controlReady, service.ReturnLapsed)},
-		{"start idle tenants", 2 * time.Second, service.StartIdle},
+		{"fill free slots", 2 * time.Second, service.FillSlots},
 		{"expire reports", tick, service.Expire},
 		{"prune rows", time.Minute, service.Prune},
 	}

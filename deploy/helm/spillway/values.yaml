@@ -16,6 +16,11 @@ secrets:
 # Settings that are no secret, for both programs. SPILLWAY_S3_ENDPOINT and SPILLWAY_S3_BUCKET are required.
 env: {}
 
+# For both programs and the migration, in Kubernetes's own forms: a variable from another Secret, or a database's CA file.
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
+
 api:
   minReplicas: 2
   maxReplicas: 6
@@ -29,7 +34,8 @@ api:
 
 worker:
   minReplicas: 1
-  # The source sees at most maxReplicas times sourcePoolSize connections.
+  # The source sees at most maxReplicas times sourcePoolSize connections, and a stopping worker's until its grace is over.
+  # The role's CONNECTION LIMIT bounds those too; reports wait while it is reached.
   maxReplicas: 4
   concurrency: 4
   sourcePoolSize: 6

@@ -81,6 +81,13 @@ create table spillway.pauses (
     created_at timestamptz not null default now()
 );
 
+-- +goose StatementBegin
+create function spillway.is_paused(wanted text) returns boolean language plpgsql stable as $$
+begin
+    return exists (select from spillway.pauses where dataset in ('', wanted));
+end $$;
+-- +goose StatementEnd
+
 create table spillway.reports (
     id text collate "C" primary key,
     tenant_id text collate "C" not null references spillway.tenants on delete cascade,

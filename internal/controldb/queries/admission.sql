@@ -30,7 +30,7 @@ returning *;
 update spillway.reports set has_slot = true, dispatch = dispatch + 1, check_at = now() + sqlc.arg(check_after)::interval
 where reports.id = any(array(
     select w.id from spillway.reports w where w.tenant_id = sqlc.arg(tenant_id) and w.status = 'queued' and not w.has_slot
-        and not exists (select from spillway.pauses p where p.dataset in ('', w.dataset))
+        and not spillway.is_paused(w.dataset)
     order by w.number
     limit greatest(0, sqlc.arg(concurrency)::bigint - (select count(*) from spillway.reports h
         where h.tenant_id = sqlc.arg(tenant_id) and h.status in ('queued', 'running') and h.has_slot))))

@@ -1,7 +1,7 @@
 -- name: PeekReport :one
 select r.tenant_id, r.fence, r.attempts, r.crashes, r.retrying from spillway.reports r join spillway.tenants t on t.id = r.tenant_id
 where r.id = $1 and r.status = 'queued' and r.has_slot and not t.suspended
-    and not exists (select from spillway.pauses p where p.dataset in ('', r.dataset));
+    and not spillway.is_paused(r.dataset);
 
 -- name: LockQueued :one
 select id from spillway.reports where id = $1 and status = 'queued' for no key update;
@@ -21,7 +21,7 @@ set lease_until = now() + sqlc.arg(lease)::interval, compute = compute_at_claim 
     row_count = sqlc.arg(row_count), byte_count = sqlc.arg(byte_count), estimated_rows = sqlc.arg(estimated_rows)
 from spillway.tenants t
 where r.id = sqlc.arg(id) and fence = sqlc.arg(fence) and lease_until > now() and t.id = r.tenant_id and not t.suspended
-    and not exists (select from spillway.pauses p where p.dataset in ('', r.dataset));
+    and not spillway.is_paused(r.dataset);
 
 -- name: LockAttempt :one
 select attempts, (lease_until <= statement_timestamp())::boolean as lapsed,

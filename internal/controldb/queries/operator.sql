@@ -10,12 +10,12 @@ select * from spillway.pauses order by dataset;
 -- name: ReleaseSlot :exec
 update spillway.reports set has_slot = false, check_at = null, stalled_at = null where id = $1 and status = 'queued';
 
--- name: ListIdleTenants :many
--- Those with a report that could have a slot, and none that has one.
-select distinct w.tenant_id from spillway.reports w
-where w.status = 'queued' and not w.has_slot and not exists (select from spillway.pauses p where p.dataset in ('', w.dataset))
-    and not exists (select from spillway.reports h where h.tenant_id = w.tenant_id and h.status in ('queued', 'running') and h.has_slot)
-limit $1;
+-- name: ListTenantsOwedSlots :many
+select t.id from spillway.tenants t
+where t.id in (select w.tenant_id from spillway.reports w where w.status = 'queued' and not w.has_slot and not spillway.is_paused(w.dataset))
+    and (select count(*) from spillway.reports h where h.tenant_id = t.id and h.status in ('queued', 'running') and h.has_slot)
+        < coalesce((sqlc.arg(concurrencies)::bigint[])[array_position(sqlc.arg(plans)::text[], t.plan)], sqlc.arg(default_concurrency)::bigint)
+limit sqlc.arg(batch_size);
 
 -- name: FindReportsTenant :one
 select tenant_id from spillway.reports where id = $1;
@@ -23,7 +23,8 @@ select tenant_id from spillway.reports where id = $1;
 -- name: CountBacklog :many
 select (case
         when r.status = 'running' then 'running'
-        when t.suspended or exists (select from spillway.pauses p where p.dataset in ('', r.dataset)) then 'paused'
+        when t.suspended then 'suspended'
+        when spillway.is_paused(r.dataset) then 'paused'
         when not r.has_slot then 'capped'
         when r.retrying or r.stalled_at > now() - interval '10 seconds' then 'held'
         else 'ready'

@@ -7,7 +7,7 @@ from spillway.tenants t
 where t.id = r.tenant_id and r.id = any(array(
     select d.id from spillway.reports d where d.check_at <= now() order by d.check_at limit sqlc.arg(most) for no key update skip locked))
 returning r.id, r.tenant_id, r.dispatch, r.is_long, r.stalled_at, t.plan, t.suspended,
-    exists (select from spillway.pauses p where p.dataset in ('', r.dataset)) as paused;
+    spillway.is_paused(r.dataset) as paused;
 
 -- name: Redispatch :execrows
 update spillway.reports set dispatch = dispatch + 1 where id = $1 and dispatch = $2 and check_at is not null;

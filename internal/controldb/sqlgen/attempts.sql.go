@@ -109,7 +109,7 @@ func (q *Queries) LockQueued(ctx context.Context, id string) (string, error) {
 const peekReport = `-- name: PeekReport :one
 select r.tenant_id, r.fence, r.attempts, r.crashes, r.retrying from spillway.reports r join spillway.tenants t on t.id = r.tenant_id
 where r.id = $1 and r.status = 'queued' and r.has_slot and not t.suspended
-    and not exists (select from spillway.pauses p where p.dataset in ('', r.dataset))
+    and not spillway.is_paused(r.dataset)
 `
 
 type PeekReportRow struct {
@@ -230,7 +230,7 @@ set lease_until = now() + $1::interval, compute = compute_at_claim + (now() - cl
     row_count = $2, byte_count = $3, estimated_rows = $4
 from spillway.tenants t
 where r.id = $5 and fence = $6 and lease_until > now() and t.id = r.tenant_id and not t.suspended
-    and not exists (select from spillway.pauses p where p.dataset in ('', r.dataset))
+    and not spillway.is_paused(r.dataset)
 `
 
 type RenewLeaseParams struct {

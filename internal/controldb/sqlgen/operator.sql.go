@@ -14,7 +14,8 @@ import (
 const countBacklog = `-- name: CountBacklog :many
 select (case
         when r.status = 'running' then 'running'
-        when t.suspended or exists (select from spillway.pauses p where p.dataset in ('', r.dataset)) then 'paused'
+        when t.suspended then 'suspended'
+        when spillway.is_paused(r.dataset) then 'paused'
         when not r.has_slot then 'capped'
         when r.retrying or r.stalled_at > now() - interval '10 seconds' then 'held'
         else 'ready'
@@ -101,34 +102,6 @@ func (q *Queries) ListHeaviest(ctx context.Context, limit int32) ([]ListHeaviest
 			return nil, err
 		}
 		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
-const listIdleTenants = `-- name: ListIdleTenants :many
-select distinct w.tenant_id from spillway.reports w
-where w.status = 'queued' and not w.has_slot and not exists (select from spillway.pauses p where p.dataset in ('', w.dataset))
-    and not exists (select from spillway.reports h where h.tenant_id = w.tenant_id and h.status in ('queued', 'running') and h.has_slot)
-limit $1
-`
-
-// Those with a report that could have a slot, and none that has one.
-func (q *Queries) ListIdleTenants(ctx context.Context, limit int32) ([]string, error) {
-	rows, err := q.db.Query(ctx, listIdleTenants, limit)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []string
-	for rows.Next() {
-		var tenant_id string
-		if err := rows.Scan(&tenant_id); err != nil {
-			return nil, err
-		}
-		items = append(items, tenant_id)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err
@@ -223,6 +196,46 @@ func (q *Queries) ListRunning(ctx context.Context, limit int32) ([]ListRunningRo
 			return nil, err
 		}
 		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listTenantsOwedSlots = `-- name: ListTenantsOwedSlots :many
+select t.id from spillway.tenants t
+where t.id in (select w.tenant_id from spillway.reports w where w.status = 'queued' and not w.has_slot and not spillway.is_paused(w.dataset))
+    and (select count(*) from spillway.reports h where h.tenant_id = t.id and h.status in ('queued', 'running') and h.has_slot)
+        < coalesce(($1::bigint[])[array_position($2::text[], t.plan)], $3::bigint)
+limit $4
+`
+
+type ListTenantsOwedSlotsParams struct {
+	Concurrencies      []int64
+	Plans              []string
+	DefaultConcurrency int64
+	BatchSize          int32
+}
+
+func (q *Queries) ListTenantsOwedSlots(ctx context.Context, arg ListTenantsOwedSlotsParams) ([]string, error) {
+	rows, err := q.db.Query(ctx, listTenantsOwedSlots,
+		arg.Concurrencies,
+		arg.Plans,
+		arg.DefaultConcurrency,
+		arg.BatchSize,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var id string
+		if err := rows.Scan(&id); err != nil {
+			return nil, err
+		}
+		items = append(items, id)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err

@@ -32,3 +32,10 @@ securityContext: {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true,
 {{- define "spillway.secret" -}}
 {name: {{ index . 1 }}, valueFrom: {secretKeyRef: {name: {{ index . 0 | quote }}, key: {{ index . 1 }}, optional: {{ index . 2 }}}}}
 {{- end }}
+
+{{/* This one takes a list, and continues another with its items. */}}
+{{- define "spillway.items" }}
+{{- range . }}
+- {{ toJson . }}
+{{- end }}
+{{- end }}

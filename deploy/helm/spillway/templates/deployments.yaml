@@ -17,7 +17,7 @@ spec:
   {{- if eq $name "api" }}
   strategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}
   {{- else }}
-  # A surge would pass the bound on source connections. Reports wait in the queue meanwhile.
+  # A surge would add to the source's connections. Reports wait in the queue meanwhile.
   strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}
   {{- end }}
   template:
@@ -38,11 +38,14 @@ spec:
       {{- with $own.pod }}{{ toYaml . | nindent 6 }}{{ end }}
       volumes:
         - {name: config, configMap: {name: {{ include "spillway.name" (list $ "config") }}}}
+        {{- include "spillway.items" $.Values.extraVolumes | indent 8 }}
       containers:
         - {{ include "spillway.container" $part | indent 10 | trim }}
           command: [{{ $name }}]
           resources: {{ toJson $own.resources }}
-          volumeMounts: [{name: config, mountPath: /etc/spillway, readOnly: true}]
+          volumeMounts:
+            - {name: config, mountPath: /etc/spillway, readOnly: true}
+            {{- include "spillway.items" $.Values.extraVolumeMounts | indent 12 }}
           livenessProbe: {httpGet: {path: /healthz, port: ops}, timeoutSeconds: 5, failureThreshold: 6}
           readinessProbe: {httpGet: {path: /readyz, port: ops}, timeoutSeconds: 5, periodSeconds: 5}
           ports:
@@ -57,6 +60,7 @@ spec:
             - {name: {{ $key }}, value: {{ ternary $value (toJson $value) (kindIs "string" $value) | quote }}}
             {{- end }}
             - {{ include "spillway.secret" (list $shared "SPILLWAY_DATABASE_URL" false) }}
+            {{- include "spillway.items" $.Values.extraEnv | indent 12 }}
             - {{ include "spillway.secret" (list $shared "SPILLWAY_REDIS_URL" false) }}
             - {{ include "spillway.secret" (list $shared "AWS_ACCESS_KEY_ID" true) }}
             - {{ include "spillway.secret" (list $shared "AWS_SECRET_ACCESS_KEY" true) }}

@@ -16,9 +16,12 @@ spec:
       {{- include "spillway.pod" $part | nindent 6 }}
       {{- with .Values.api.pod }}{{ toYaml . | nindent 6 }}{{ end }}
       restartPolicy: Never
+      volumes: {{ toJson .Values.extraVolumes }}
       containers:
         - {{ include "spillway.container" $part | indent 10 | trim }}
           command: [spillway, migrate]
           resources: {{ toJson .Values.api.resources }}
+          volumeMounts: {{ toJson .Values.extraVolumeMounts }}
           env:
             - {{ include "spillway.secret" (list .Values.secrets.shared "SPILLWAY_DATABASE_URL" false) }}
+            {{- include "spillway.items" .Values.extraEnv | indent 12 }}
