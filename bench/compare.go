@@ -18,7 +18,7 @@ import (
 
 const (
 	compareHeader = "case            rows     peer         ours s  peer s  speed-up  db CPU s: ours peer  worker CPU s  store CPU s  peak MB: ours peer  size"
-	compareLine   = "%-15s %-8d %-12s %6.3f  %6.3f  %7.2fx  %14.2f %4.2f  %12.2f  %11.2f  %13.0f %4.0f  %4.2fx%s\n"
+	compareLine   = "%-15s %-8d %-12s %6.3f  %6.3f  %7.2fx  %14.2f %4.2f  %12.2f  %11.2f  %13.0f %4.0f  %4.2fx\n"
 )
 
 // sample is one run: its seconds on the clock and of each process's CPU, its peak memory, and its file's size.
@@ -44,10 +44,7 @@ func (r *rig) compare(ctx context.Context, chosen benchCase) (err error) {
 		return err
 	}
 	peer, commands := r.peer(chosen)
-	absent, note := missing(ctx, commands), ""
-	if absent != "" {
-		note = "  peer skipped: " + absent + " is not on the PATH"
-	}
+	absent := missing(ctx, commands)
 	runs := make([]struct{ ours, theirs sample }, 1+*pairs*max(1, c.pairs))
 	for i := range runs {
 		if runs[i].ours, err = c.runOurs(ctx); err == nil && absent == "" {
@@ -64,11 +61,15 @@ func (r *rig) compare(ctx context.Context, chosen benchCase) (err error) {
 			figures[i] = append(figures[i], figure)
 		}
 	}
+	if absent != "" {
+		_, err = fmt.Printf("%s: %.3f s in %.0f MB; the peer was skipped, since %s is not on the PATH\n", c.name, median(figures[0]), peakMegabytes(r.worker.PID()), absent)
+		return err
+	}
 	line := []any{c.name, c.first.Rows, peer}
 	for _, values := range figures {
 		line = append(line, median(values))
 	}
-	_, err = fmt.Printf(compareLine, append(line, note)...)
+	_, err = fmt.Printf(compareLine, line...)
 	return err
 }
 

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/spillway-reports/spillway/internal/devstack"
 	"github.com/spillway-reports/spillway/internal/testenv"
 )
@@ -31,11 +33,15 @@ func (d *deployment) follow(out string) {
 }
 
 func (d *deployment) asRole(name string) env {
-	testenv.Exec(d.t, d.source, "alter role "+name+" password 'secret'")
-	address, err := url.Parse(d.env["SPILLWAY_SOURCE_URL"])
+	return d.connectingAs(name, d.source, "SPILLWAY_SOURCE_URL")
+}
+
+func (d *deployment) connectingAs(role string, server *pgx.Conn, variable string) env {
+	testenv.Exec(d.t, server, "alter role "+role+" password 'secret'")
+	address, err := url.Parse(d.env[variable])
 	testenv.Check(d.t, err)
-	address.User = url.UserPassword(name, "secret")
-	return env{"SPILLWAY_SOURCE_URL": address.String()}
+	address.User = url.UserPassword(role, "secret")
+	return env{variable: address.String()}
 }
 
 func TestFollowingTheChecksAdviceLeavesNoWarning(t *testing.T) {
@@ -86,13 +92,16 @@ func TestFollowingTheChecksAdviceLeavesNoWarning(t *testing.T) {
 
 func TestTheCheckNamesEachServerThatWouldNotWork(t *testing.T) {
 	t.Parallel()
-	d := deploy(t, setup{store: ownS3(t)})
+	d := deploy(t, setup{store: ownS3(t), control: ownPostgres(t)})
 	nobody, err := devstack.FreeAddr()
 	testenv.Check(t, err)
 	d.expectFinding(env{
 		"SPILLWAY_DATABASE_URL": d.env["SPILLWAY_SOURCE_URL"], "SPILLWAY_REDIS_URL": "redis://" + nobody, "SPILLWAY_S3_BUCKET": "missing",
 		"SPILLWAY_CONFIG": writeFile(t, strings.Replace(datasetsYAML, "name: email", "name: mail", 1)),
 	}, false, `(?s)FAIL +control database.*spillway migrate.*FAIL +redis.*FAIL +store.*FAIL +dataset orders.*mail.*ok +dataset held`)
+	testenv.Exec(t, d.control, `create role partial login; grant usage on schema spillway to partial;
+		grant all on all tables in schema spillway to partial; revoke delete on spillway.pauses from partial`)
+	d.expectFinding(d.connectingAs("partial", d.control, "SPILLWAY_DATABASE_URL"), false, "FAIL +control database: the table spillway.pauses cannot be written")
 	for _, name := range []string{"WEBHOOK_URL", "SHUTDOWN_GRACE", "WEBHOOK_ALLOW_CIDRS", "JWT_SECRET", "TRUSTED_PROXIES"} {
 		d.expectFinding(env{"SPILLWAY_" + name: "nonsense"}, false, "FAIL +settings: SPILLWAY_"+name)
 	}
