@@ -15,6 +15,6 @@ GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0="url.file://$PWD.insteadOf" GIT_CONFIG_VALUE
 
 for programs in "$work/$name" "$work/installed"; do
 	"$programs/worker" --version
-	(cd "$work" && "$programs/spillway" dev --demo | tail -n 3)
+	(cd "$work" && "$programs/spillway" dev --demo)
 	go test -count=1 -run 'TestATenantRequestsPollsDownloadsAndDeletesAReport|TestTheCommandLineRuns' ./e2e -programs "$programs"
 done
