@@ -3,10 +3,13 @@ package client_test
 import (
 	"bufio"
 	"context"
-	"fmt"
+	"errors"
 	"io"
+	"log"
 	"os"
+	"os/exec"
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/spillway-reports/spillway/client"
@@ -15,20 +18,34 @@ import (
 	"github.com/spillway-reports/spillway/wire"
 )
 
-// The examples run against `spillway dev`.
-func TestMain(m *testing.M) {
-	testenv.UseOwnPrograms()
+// runDev lasts until its input is closed, so that it cannot outlive the tests.
+func runDev() error {
 	ctx, stop := context.WithCancel(context.Background())
-	welcome, out := io.Pipe()
-	dev, ended := cli.Root(), make(chan error)
-	dev.SetArgs([]string{"dev"})
-	dev.SetOut(out)
-	dev.SetErr(io.Discard)
 	go func() {
-		err := dev.ExecuteContext(ctx)
-		_ = out.Close()
-		ended <- err
+		_, _ = io.Copy(io.Discard, os.Stdin)
+		stop()
 	}()
+	return cli.Root().ExecuteContext(ctx)
+}
+
+// The examples run against `spillway dev`. It has a process of its own, because examples swap os.Stdout, which minio-go reads.
+func TestMain(m *testing.M) {
+	if os.Args[len(os.Args)-1] == "dev" {
+		if err := runDev(); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
+	testenv.UseOwnPrograms()
+	ctx := context.Background()
+	dev := exec.CommandContext(ctx, os.Args[0], "dev")
+	var complaints strings.Builder
+	dev.Stderr = &complaints
+	input, inputErr := dev.StdinPipe()
+	welcome, outputErr := dev.StdoutPipe()
+	if err := errors.Join(inputErr, outputErr, dev.Start()); err != nil {
+		log.Fatal(err)
+	}
 	for lines := bufio.NewScanner(welcome); api == nil && lines.Scan(); {
 		if found := regexp.MustCompile(`SPILLWAY_URL=(\S+) SPILLWAY_KEY=(\S+)`).FindStringSubmatch(lines.Text()); found != nil {
 			api = client.New(found[1], found[2])
@@ -40,8 +57,8 @@ func TestMain(m *testing.M) {
 		_, _ = api.Run(ctx, wire.Request{Type: "products"}, nil) // so that no example needs another
 		code = m.Run()
 	}
-	if stop(); <-ended != nil || api == nil {
-		fmt.Fprintln(os.Stderr, "spillway dev failed")
+	if err := errors.Join(input.Close(), dev.Wait()); err != nil || api == nil {
+		log.Printf("spillway dev failed: %v\n%s", err, &complaints)
 		code = 1
 	}
 	os.Exit(code)
