@@ -68,6 +68,7 @@ async function route() {
   const main = h("main", { tabindex: -1 });
   document.title = page.title;
   show(document.body, bar(page.hash), main);
+  main.focus({ preventScroll: true }); // once the page has loaded, the user may have moved on
   try {
     show(main, await page.load(signal));
   } catch (error) {
@@ -75,7 +76,6 @@ async function route() {
     show(main, h("div", { class: "narrow stack" }, feedback.element, h("div", {}, button("Try again", "", () => feedback.run(route)))));
     feedback.report(error);
   }
-  main.focus({ preventScroll: true });
 }
 
 addEventListener("hashchange", route);
